@@ -1,0 +1,1 @@
+"""Sources → one table plus pixels; crops; the audit; splits. Imports no JAX."""

@@ -1,0 +1,55 @@
+"""Arrays kept in the user's cache folder, under a key that changes whenever their sources do."""
+
+import os
+import zipfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from jaxface import __version__
+from jaxface.system import cache_folder, digest, replacing
+
+Arrays = dict[str, np.ndarray]
+BUDGET = 4 * 2**30
+# What np.load raises for a file that is missing, cut or altered; a zip's checksums catch the last.
+UNREADABLE = (OSError, EOFError, ValueError, KeyError, RuntimeError, MemoryError, zipfile.BadZipFile)
+
+
+def stamp(paths: Iterable[str | Path]) -> str:
+    """A digest that any edit changes: the change time moves even where the modification time is put back."""
+    stats = ((str(path), os.stat(path)) for path in paths)  # noqa: PTH116
+    return digest([(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for path, s in stats])
+
+
+def read_arrays(path: Path) -> Arrays:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def cached(key: tuple[object, ...], compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` returned for this key before, or else now. A cache that fails costs only time."""
+    path = cache_folder("pixels") / f"{digest(__version__, *key)}.npz"
+    with suppress(Exception):
+        arrays = read_arrays(path)
+        if arrays.pop("names").tolist() == list(arrays):
+            return arrays
+    arrays = compute()
+    with suppress(OSError):
+        write_arrays(path, arrays | {"names": np.array(list(arrays))})
+        _prune(path.parent)
+    return arrays
+
+
+def _prune(folder: Path) -> None:
+    total = 0
+    for path in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime):
+        total += path.stat().st_size
+        if total > BUDGET:
+            path.unlink()

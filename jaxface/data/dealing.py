@@ -1,0 +1,43 @@
+"""Dealing groups of images, usually people, into parts whose classes are as even as they can be."""
+
+import numpy as np
+
+# With more groups than this, dealing in class order is even enough, and trying every swap is slow.
+_MOST_TO_SWAP = 400
+
+
+def deal(groups: np.ndarray, labels: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The part of each image. Parts get groups in proportion to `shares`, and at least one each."""
+    _, group = np.unique(groups, return_inverse=True)
+    counts = np.zeros((group.max() + 1, labels.max() + 1))
+    np.add.at(counts, (group, labels), 1)
+    sizes = np.diff(np.rint(np.r_[0, np.cumsum(shares)] * len(counts) + 1e-9)).astype(int)
+    for empty in np.flatnonzero(sizes == 0):
+        sizes[sizes.argmax()] -= 1
+        sizes[empty] = 1
+
+    # Each part's turns are spread evenly along the line of groups.
+    turns = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
+    line = rng.permutation(len(counts))
+    if len(counts) > _MOST_TO_SWAP:
+        line = line[np.argsort(counts[line].argmax(axis=1), kind="stable")]
+    parts = np.repeat(np.arange(len(sizes)), sizes)[np.argsort(turns, kind="stable")]
+    if len(counts) <= _MOST_TO_SWAP:
+        _even_out(parts, counts[line] / np.sqrt(np.maximum(counts.sum(axis=0), 1)), sizes / len(counts))
+    return parts[np.argsort(line)][group]
+
+
+def _even_out(parts: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> None:
+    """Swap the best pair of groups until no swap brings the parts' class counts nearer their shares."""
+    products = np.einsum("ac,bc->ab", counts, counts)
+    distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    while True:
+        excess = -np.outer(shares, counts.sum(axis=0))
+        np.add.at(excess, parts, counts)
+        pull = np.einsum("pc,bc->pb", excess, counts)[parts]
+        pull -= pull.diagonal()[:, None]
+        change = np.where(parts[:, None] == parts, 0, pull + pull.T + distances).round(9)
+        a, b = np.unravel_index(change.argmin(), change.shape)
+        if change[a, b] >= 0:
+            return
+        parts[[a, b]] = parts[[b, a]]

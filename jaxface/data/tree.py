@@ -1,0 +1,112 @@
+"""The files of a folder or archive that could be data."""
+
+import os
+import shutil
+import stat
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from filelock import FileLock
+
+from jaxface.data import limits
+from jaxface.data.cache import stamp
+from jaxface.errors import InputError
+from jaxface.system import cache_folder, digest
+
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+
+
+def list_files(root: Path) -> list[str]:
+    """Sorted paths below `root`, with forward slashes, without hidden files or jaxface's own reports."""
+    names: list[str] = []
+    for folder, folders, files in os.walk(root, followlinks=True, onerror=_refuse):
+        here = Path(folder)
+        looped = here.is_symlink() and any(here.samefile(above) for above in here.absolute().parents)
+        if looped or ".jaxface" in folders:
+            folders.clear()
+            continue
+        folders[:] = filter(_is_data, folders)
+        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
+        names += (prefix + file for file in files if _is_data(file))
+    return sorted(names)
+
+
+def unpack(archive: Path) -> Path:
+    """The archive's files, unpacked once into the cache and again if either has changed since."""
+    try:
+        return _unpack(archive, cache_folder("archives"))
+    except OSError:  # a home folder that cannot be written to
+        return _unpack(archive, Path(_SCRATCH.setdefault("folder", tempfile.TemporaryDirectory()).name))
+
+
+_SCRATCH: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+def _is_data(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"cannot read the folder {error.filename}: {error.strerror}.")
+
+
+def _unpack(archive: Path, cache: Path) -> Path:
+    archive = archive.resolve()
+    root = cache / digest(archive)
+    seal = root.with_suffix(".seal")
+
+    def state() -> str:
+        return stamp([archive, *(f"{root}/{name}" for name in list_files(root))])
+
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(root.with_suffix(".lock")):
+        with suppress(OSError, ValueError):
+            if seal.read_text() == state():
+                return root
+        shutil.rmtree(root, ignore_errors=True)
+        root.mkdir()
+        try:
+            _extract(archive, root)
+        except BaseException:
+            shutil.rmtree(root, ignore_errors=True)
+            raise
+        seal.write_text(state())
+    return root
+
+
+def _extract(archive: Path, root: Path) -> None:
+    members = _zip_members if archive.suffix.lower() == ".zip" else _tar_members
+    try:
+        for name, content in members(archive):
+            path = PurePosixPath(name.replace("\\", "/"))
+            if content is None or path.is_absolute() or ".." in path.parts or ":" in path.parts[0]:
+                raise InputError(f"{archive} holds {name}, a link or a path outside the archive; repack it without.")
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            with (root / path).open("wb") as file:
+                shutil.copyfileobj(content, file)
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{archive} is damaged, encrypted or not an archive: {str(error).splitlines()[0]}") from None
+
+
+def _zip_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+    with zipfile.ZipFile(archive) as zipped:
+        members = [member for member in zipped.infolist() if not member.filename.endswith(("/", "\\"))]
+        limits.check_unpacked(archive, sum(member.file_size for member in members), len(members))
+        for member in members:
+            yield member.filename, None if stat.S_ISLNK(member.external_attr >> 16) else zipped.open(member)
+
+
+def _tar_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+    size = 0
+    with tarfile.open(archive) as tarred:
+        for count, member in enumerate(tarred, 1):
+            limits.check_unpacked(archive, size := size + member.size, count)
+            if not member.isdir():
+                yield member.name, tarred.extractfile(member) if member.isfile() else None

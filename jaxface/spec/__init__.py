@@ -1,0 +1,1 @@
+"""Sweep file → validated, frozen settings → grid. Imports neither JAX nor NumPy."""

@@ -1,0 +1,61 @@
+"""What jaxface asks of the machine: its cores, a cache folder, atomic writes and a progress bar."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+Advance = Callable[[float], None]
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cache_folder(part: str) -> Path:
+    """A folder in the user's cache, which `JAXFACE_CACHE` moves. It may not exist yet."""
+    return Path(os.environ.get("JAXFACE_CACHE") or platformdirs.user_cache_dir("jaxface")) / part
+
+
+def digest(*parts: object) -> str:
+    """A short name for some content: contiguous arrays count by their bytes, the rest by `repr`."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        content = part.data if hasattr(part, "__array_interface__") else repr(part).encode()  # type: ignore[attr-defined]
+        hasher.update(f"{getattr(part, 'shape', len(content))}".encode())
+        hasher.update(content)
+    return hasher.hexdigest()[:20]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft that becomes `path` once whole, so that no reader or crash meets half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def progress(description: str, total: float) -> Iterator[Advance]:
+    """Show a bar with the time left on stderr, if that is a terminal, and yield what advances it."""
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter):
+        yield lambda amount: None
+        return
+
+    from rich.progress import Progress
+
+    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda amount: bar.advance(task, amount)
