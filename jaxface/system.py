@@ -1,7 +1,9 @@
-"""What jaxface asks of the machine: its cores, a cache folder, atomic writes and a progress bar."""
+"""What jaxface asks of the machine: its cores, a cache folder, atomic writes and the terminal."""
 
 import hashlib
 import os
+import re
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,6 +46,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def say(message: str) -> None:
+    """Tell the user something that is not a result."""
+    print(one_line(message), file=sys.stderr, flush=True)
+
+
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Advance]:
     """Show a bar with the time left on stderr, if that is a terminal, and yield what advances it."""
@@ -59,3 +66,8 @@ def progress(description: str, total: float) -> Iterator[Advance]:
     with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+def one_line(text: object) -> str:
+    """Without control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jaxface.data.faces import Faces, Seen
+from jaxface.data.faces import Faces
+from jaxface.data.pixels import Seen
 from jaxface.errors import some
 
 SYNTHETIC = "These are synthetic faces, drawn by jaxface; results on them say nothing about real ones."
@@ -38,7 +39,9 @@ def findings(faces: Faces, label: str | None, views: Iterable[Seen], copies: np.
     if faces.skipped:
         found.append(f"{len(faces.skipped):,} file(s) were skipped: {some(faces.skipped, 3, '; ')}.")
     if "subject" not in faces.table:
-        found.append("The people are unknown, so one person may be in both training and test. A pattern or a subject column names them.")
+        found.append(
+            "The people are unknown, so one person may be in both training and test. A pattern or a subject column names them."
+        )
     for missed in [view.missed for view in views if view.missed.any()][:1]:
         found.append(f"The median face box was used where {faces.describe_misses(missed, label)}")
     return found + _duplicates(faces, label, copies)

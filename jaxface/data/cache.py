@@ -2,9 +2,11 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -14,7 +16,18 @@ from jaxface.system import cache_folder, digest, replacing
 Arrays = dict[str, np.ndarray]
 BUDGET = 4 * 2**30
 # What np.load raises for a file that is missing, cut or altered; a zip's checksums catch the last.
-UNREADABLE = (OSError, EOFError, ValueError, KeyError, RuntimeError, MemoryError, zipfile.BadZipFile)
+UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    RuntimeError,
+    MemoryError,
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    SyntaxError,
+)
 
 
 def stamp(paths: Iterable[str | Path]) -> str:
@@ -28,21 +41,27 @@ def read_arrays(path: Path) -> Arrays:
         return dict(arrays)
 
 
-def write_arrays(path: Path, arrays: Arrays) -> None:
+def read_whole(path: Path) -> Arrays:
+    """What `write_whole` saved. No checksum covers a zip's list of members, so the names are kept inside too."""
+    arrays = read_arrays(path)
+    if arrays.pop("_names").tolist() != list(arrays):
+        raise ValueError("an array is missing")
+    return arrays
+
+
+def write_whole(path: Path, arrays: Arrays) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays, _names=np.array(list(arrays)))  # type: ignore[arg-type]
 
 
 def cached(key: tuple[object, ...], compute: Callable[[], Arrays]) -> Arrays:
     """What `compute` returned for this key before, or else now. A cache that fails costs only time."""
     path = cache_folder("pixels") / f"{digest(__version__, *key)}.npz"
-    with suppress(Exception):
-        arrays = read_arrays(path)
-        if arrays.pop("names").tolist() == list(arrays):
-            return arrays
+    with suppress(*UNREADABLE):
+        return read_whole(path)
     arrays = compute()
     with suppress(OSError):
-        write_arrays(path, arrays | {"names": np.array(list(arrays))})
+        write_whole(path, arrays)
         _prune(path.parent)
     return arrays
 

@@ -38,7 +38,9 @@ class Cohort:
 
     @property
     def title(self) -> str:
-        return {"demo": "synthetic demo faces", "cmu": "CMU Face Images"}.get(self.layout, PurePath(self.source).name)
+        return {"demo": "synthetic demo faces", "cmu": "CMU Face Images"}.get(
+            self.layout, PurePath(self.source).name
+        )
 
 
 def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
@@ -52,7 +54,9 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
             f"{label} has {len(classes):,} class(es) ({some(classes, 3)}), but a sweep needs from 2 to "
             f"{MAX_CLASSES:,}; check data.label and data.where."
         )
-    people, subjects = number(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
+    people, subjects = (
+        number(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
+    )
     seen = {view: faces.see(view, label) for view in views}
     copies = audit.find_copies(view.pixels for view in seen.values())
     places = [faces.table[name].to_numpy(float).tobytes() for name in (*EYES, *BOX) if name in faces.table]
@@ -77,7 +81,11 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
 def choose_label(faces: Faces, asked: str | None) -> str:
     """The column asked for; or else `label`, CMU's `pose`, or the only one there is."""
     columns = faces.label_columns
-    if asked in (None, "label") and "label" not in columns and (len(columns) == 1 or faces.layout in ("cmu", "demo")):
+    if (
+        asked in (None, "label")
+        and "label" not in columns
+        and (len(columns) == 1 or faces.layout in ("cmu", "demo"))
+    ):
         return columns[0]
     return faces.find_column(asked or "label", "data.label")
 
@@ -99,6 +107,10 @@ def _without_blanks(faces: Faces, columns: list[str], skip: bool) -> Faces:
             blank = np.array(values) == ""
             names = faces.table["path"][blank]
             if not skip or blank.all():
-                raise InputError(f"{column} is blank for {some(names)}; fill it in, or skip such rows with data.skip_bad = true.")
-            faces = replace(faces.take(~blank), skipped=(*faces.skipped, *(f"{name}: no {column}" for name in names)))
+                raise InputError(
+                    f"{column} is blank for {some(names)}; fill it in, or skip such rows with data.skip_bad = true."
+                )
+            faces = replace(
+                faces.take(~blank), skipped=(*faces.skipped, *(f"{name}: no {column}" for name in names))
+            )
     return faces

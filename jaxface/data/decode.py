@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from jaxface.data import limits
+from jaxface.errors import some
 from jaxface.spec.schema import View
 
 # One row's image: its files from the smallest scale to the largest, or its pixels.
@@ -77,7 +78,9 @@ def _decode(path: str, enough: tuple[int, int] | None) -> Image.Image:
         if image.format == "PPM" and image.mode == "L" and image.tile[0][0] != "raw":  # type: ignore[attr-defined]
             return _decode_pgm(path, image)
         if enough:  # a JPEG can be decoded in grey at down to an eighth of its size, for much less work
-            image.draft("L", (2 * enough[1], 2 * enough[0]) if _is_sideways(image) else (2 * enough[0], 2 * enough[1]))
+            image.draft(
+                "L", (2 * enough[1], 2 * enough[0]) if _is_sideways(image) else (2 * enough[0], 2 * enough[1])
+            )
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             depth = np.uint16 if image.format == "PPM" and image.mode == "I" else None
@@ -104,7 +107,9 @@ def _cut(image: Image.Image, box: np.ndarray, margin: float) -> Image.Image:
     """The box grown by `margin` on each side. Past the image's edge, the edge is repeated."""
     start, size = box[:2] - margin * box[2:], box[2:] * (1 + 2 * margin)
     if min(size) < 1 or any(start >= image.size) or any(start + size <= 0) or any(size > 8 * max(image.size)):
-        raise ValueError(f"its box {box.tolist()} (x, y, width, height in pixels) is empty or misses the image")
+        raise ValueError(
+            f"its box {box.tolist()} (x, y, width, height in pixels) is empty or misses the image"
+        )
     x, y = (np.arange(round(s), round(s) + round(n)) for s, n in zip(start, size, strict=True))
     return Image.fromarray(np.asarray(image).take(y, axis=0, mode="clip").take(x, axis=1, mode="clip"))
 
@@ -113,7 +118,9 @@ def _align(image: Image.Image, eyes: np.ndarray, size: tuple[int, int]) -> Image
     """The 110:150 frame around the eyes, upright, and large enough that the resize after it averages."""
     # Pillow puts a pixel's centre at +0.5; as complex numbers, a similarity is one product and one sum.
     left, right = sorted((complex(x + 0.5, y + 0.5) for x, y in eyes.reshape(2, 2)), key=lambda z: z.real)
-    if abs(right - left) < 2 or not all(0 <= z.real <= image.width and 0 <= z.imag <= image.height for z in (left, right)):
+    if abs(right - left) < 2 or not all(
+        0 <= z.real <= image.width and 0 <= z.imag <= image.height for z in (left, right)
+    ):
         raise ValueError(f"its eyes {eyes.tolist()} (x, y, x, y in pixels) coincide or lie outside the image")
     step = (right - left) / 55
     corner = left - step * complex(27.5, 50.5)
@@ -122,3 +129,35 @@ def _align(image: Image.Image, eyes: np.ndarray, size: tuple[int, int]) -> Image
     across, down = step * 110 / width, step * 150j / height
     matrix = (across.real, down.real, corner.real, across.imag, down.imag, corner.imag)
     return image.transform((width, height), Image.Transform.AFFINE, matrix, _RESAMPLE)
+
+
+def to_images(array: np.ndarray) -> np.ndarray:
+    """(image, height, width[, colour]) at any depth → uint8 grey levels."""
+    if (
+        array.dtype.kind not in "biuf"
+        or not array.size
+        or array.shape[3:] not in ((), (1,), (3,), (4,))
+        or array.ndim < 3
+    ):
+        raise ValueError(
+            f"images has shape {array.shape}; it should be numbers of shape (n, height, width), or call it features"
+        )
+    try:
+        array = to_bytes(array)
+    except ValueError as error:
+        raise ValueError(
+            f"images should be grey levels, but {error}; values of another kind are features"
+        ) from None
+    if array.shape[3:] in ((3,), (4,)):
+        return np.stack([np.asarray(Image.fromarray(image).convert("L")) for image in array])
+    return np.ascontiguousarray(array.reshape(array.shape[:3]))
+
+
+def to_features(array: np.ndarray) -> np.ndarray:
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
+        raise ValueError(f"features has shape {array.shape}; it should be numbers of shape (n, d)")
+    if not np.isfinite(array).all():
+        raise ValueError(
+            f"features is NaN or infinite in row {some(np.flatnonzero(~np.isfinite(array).all(axis=1)) + 1)}"
+        )
+    return np.ascontiguousarray(array, np.float32)

@@ -3,26 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxface.data import pixels
 from jaxface.data.columns import BOX, EYES, NOT_LABELS, clean, column_name, merge_spellings, read_roles
-from jaxface.data.detect import fill_misses
 from jaxface.errors import InputError, some, suggest
 from jaxface.spec.schema import View
 from jaxface.spec.settings import resolve_view
-
-MOST_MISSES = 0.25
-
-
-class Seen(NamedTuple):
-    """What a model sees of each image, and where the face detector found nothing."""
-
-    pixels: np.ndarray
-    missed: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +30,9 @@ class Faces:
     skipped: tuple[str, ...] = ()
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any) -> "Faces":
+    def from_columns(
+        cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any
+    ) -> "Faces":
         """Tidy the names that a source gave."""
         table, notices = dict(columns), list(rest.pop("notices", ()))
         for name in [name for name in table if name not in ("path", "split", *EYES, *BOX)]:
@@ -62,6 +54,10 @@ class Faces:
     def label_columns(self) -> list[str]:
         return [name for name in self.table.columns if name not in NOT_LABELS]
 
+    @property
+    def main_label(self) -> str | None:
+        return "label" if "label" in self.table else next(iter(self.label_columns), None)
+
     def column(self, name: str) -> list[str]:
         return [str(value) for value in self.table[name].fillna("").tolist()]
 
@@ -73,29 +69,19 @@ class Faces:
             raise InputError(f"{self.source} holds features, not images.")
         return self.see(resolve_view(height, width, crop, margin)).pixels
 
-    def see(self, view: View, label: str | None = None) -> Seen:
+    def see(self, view: View, label: str | None = None) -> pixels.Seen:
         """The pixels for a view. Too many undetected faces are an error, counted by `label`."""
         if len(self.table) != len(self.store):
             raise InputError("rows were removed from faces.table itself; choose rows with faces.take(rows).")
-        names, where, missed = self.column("path"), None, np.zeros(len(self), bool)
-        if not self.has_images:
-            return Seen(np.asarray(self.store), missed)
-        if view.crop == "face":
-            found = pixels.find_faces(self.store, names)
-            missed = np.isnan(found[:, 0, 0])
-            if missed.mean() > MOST_MISSES:
-                raise InputError(
-                    f"image.crop = 'face', but {self.describe_misses(missed, label)} The detector finds frontal "
-                    "faces only: keep those with data.where, give boxes in a manifest, or use image.crop = 'none'."
-                )
-            where = fill_misses(found)
-        elif view.crop != "none":
-            where = self._coordinates(view.crop, EYES if view.crop == "eyes" else BOX)
-        return Seen(pixels.read_pixels(self.store, names, view, where), missed)
+        given = {"eyes": EYES, "box": BOX}.get(view.crop)
+        where = self._coordinates(view.crop, given) if given and self.has_images else None
+        return pixels.see(
+            self.store, self.column("path"), view, where, lambda missed: self.describe_misses(missed, label)
+        )
 
     def describe_misses(self, missed: np.ndarray, label: str | None) -> str:
         text = f"no face was found in {missed.sum():,} of {len(self):,} images"
-        if label := label or next(iter(self.label_columns), None):
+        if label := label or self.main_label:
             classes = self.column(label)
             misses = Counter(np.array(classes)[missed].tolist())
             text += f" ({some((f'{name}: {misses[name]} of {n}' for name, n in sorted(Counter(classes).items())), 12)})"
@@ -104,7 +90,9 @@ class Faces:
     def take(self, rows: Any) -> "Faces":
         """The faces at some positions, or where a mask is true."""
         rows = np.arange(len(self))[np.asarray(rows)]
-        store = self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
+        store = (
+            self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
+        )
         return replace(self, table=self.table.take(rows).reset_index(drop=True), store=store)
 
     def where(self, keep: Mapping[str, Any], drop: Mapping[str, Any] | None = None) -> "Faces":
@@ -116,7 +104,10 @@ class Faces:
             for name, wanted in tests.items():
                 values = self.column(self.find_column(name, f"data.{key}"))
                 present = {value.casefold(): value for value in sorted(set(values))}
-                wanted = [clean(str(v)).casefold() for v in (wanted if isinstance(wanted, list | tuple) else [wanted])]
+                wanted = [
+                    clean(str(v)).casefold()
+                    for v in (wanted if isinstance(wanted, list | tuple) else [wanted])
+                ]
                 for value in (value for value in wanted if value not in present):
                     fault = f"data.{key} names {name} = {value!r}, which no image has"
                     if key == "where":
@@ -133,7 +124,9 @@ class Faces:
             if spelling in self.table:
                 return spelling
         options: Sequence[str] = [*self.label_columns, *(["subject"] if "subject" in self.table else [])]
-        raise InputError(f"{key} names the column {name!r}, which {self.source} lacks; {suggest(name, options)}")
+        raise InputError(
+            f"{key} names the column {name!r}, which {self.source} lacks; {suggest(name, options)}"
+        )
 
     def _coordinates(self, crop: str, columns: Sequence[str]) -> np.ndarray:
         if not set(columns) <= set(self.table):
@@ -143,5 +136,7 @@ class Faces:
             )
         values = np.ascontiguousarray(self.table[list(columns)].to_numpy(float))
         if (blank := np.isnan(values).any(axis=1)).any():
-            raise InputError(f"image.crop = {crop!r}, but there are no coordinates for {some(self.table['path'][blank])}.")
+            raise InputError(
+                f"image.crop = {crop!r}, but there are no coordinates for {some(self.table['path'][blank])}."
+            )
         return values

@@ -5,26 +5,23 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from PIL import Image
-
 from jaxface.data import ckplus, pixels
 from jaxface.data.columns import NOT_LABELS, ROLES
 from jaxface.data.faces import Faces
 from jaxface.data.layouts import LAYOUTS, Layout, from_pattern
+from jaxface.data.tree import NOT_IMAGE, is_image
 from jaxface.errors import InputError, listing, suggest
 from jaxface.spec.schema import Data
 
 Rows = dict[str, dict]
 
-_IMAGE = re.compile(r"\.(png|jpe?g|jfif|p[bgpn]m|tiff?|bmp|gif|webp|avif|hei[cf]|jp2)$", re.IGNORECASE)
-_NOT_IMAGE = re.compile(r"\.(txt|md|csv|tsv|json|toml|xml|html?|pdf|mat|np[yz]|py|zip|gz|h5|nc|avi|mp[4g])$", re.IGNORECASE)
 _FOLDERS = "folders"
 _SAMPLE = 200
 
 
 def read_folder(root: Path, names: list[str], spec: Data) -> Faces:
     """Read the files `names` below `root`."""
-    candidates = [name for name in names if not _NOT_IMAGE.search(name)]
+    candidates = [name for name in names if not NOT_IMAGE.search(name)]
     images = [name for name in candidates if is_image(root, name)]
     if not images:
         raise InputError(f"{spec.source} holds no images.{' It has:' + listing(names) if names else ''}")
@@ -42,7 +39,9 @@ def read_folder(root: Path, names: list[str], spec: Data) -> Faces:
     considered = set(rows)
     if kind == "ck+" and any(name.endswith("_emotion.txt") for name in names):
         rows = ckplus.label_frames(root, names, rows)
-        notices.append(f"{len(considered) - len(rows):,} CK+ frames are unlabelled or mid-clip, and are not used.")
+        notices.append(
+            f"{len(considered) - len(rows):,} CK+ frames are unlabelled or mid-clip, and are not used."
+        )
     elif kind != "pattern":
         rows = _label_by_folder(rows)
     rows = _split_by_folder(rows)
@@ -51,7 +50,11 @@ def read_folder(root: Path, names: list[str], spec: Data) -> Faces:
 
     misfits = [name for name in images if name not in considered and not bad(name)]
     faults = {name: f"its name does not fit the {kind} layout" for name in misfits}
-    faults |= {name: "it lies outside the class or split folders" for name, row in rows.items() if None in row.values()}
+    faults |= {
+        name: "it lies outside the class or split folders"
+        for name, row in rows.items()
+        if None in row.values()
+    }
     faults |= screen({name: f"{root}/{name}" for name in rows if name not in faults}, faults, spec.skip_bad)
     columns, store = _merge_scales(root, {name: row for name, row in rows.items() if name not in faults})
     if "expression" in columns and kind not in ("cmu", "pattern"):
@@ -71,23 +74,12 @@ def screen(paths: dict[str, str], known: dict[str, str], skip: bool) -> dict[str
             faults[name] = "the file is missing"
     if skip or faults or known:  # otherwise a cut file shows when it is decoded, which saves doing so twice
         rest = [name for name in paths if name not in faults]
-        faults |= {rest[i]: reason for i, reason in pixels.find_faults([paths[name] for name in rest]).items()}
+        faults |= {
+            rest[i]: reason for i, reason in pixels.find_faults([paths[name] for name in rest]).items()
+        }
     if (faults or known) and (not skip or len(faults) == len(paths)):
         raise pixels.refuse([f"{name}: {reason}" for name, reason in (known | faults).items()])
     return faults
-
-
-def is_image(root: Path, name: str) -> bool:
-    """By the extension, or else by the content."""
-    if _IMAGE.search(name) or _NOT_IMAGE.search(name):
-        return not _NOT_IMAGE.search(name)
-    try:
-        Image.open(root / name).close()
-    except Image.DecompressionBombError:
-        return True
-    except (OSError, ValueError):
-        return False
-    return True
 
 
 def _choose(images: list[str], spec: Data) -> tuple[str, Layout]:
@@ -110,7 +102,9 @@ def _label_by_folder(rows: Rows) -> Rows:
     for depth in range(max(map(len, folders.values()))):
         labels = {name: parts[depth] if depth < len(parts) else None for name, parts in folders.items()}
         if len(set(labels.values()) - {None}) > 1:
-            people = all(row.get("subject", "/").lower() in (labels[name] or "").lower() for name, row in rows.items())
+            people = all(
+                row.get("subject", "/").lower() in (labels[name] or "").lower() for name, row in rows.items()
+            )
             if people or "_scale" in next(iter(rows.values())):
                 break
             return {name: row | {"label": labels[name]} for name, row in rows.items()}
@@ -118,7 +112,10 @@ def _label_by_folder(rows: Rows) -> Rows:
 
 
 def _split_by_folder(rows: Rows) -> Rows:
-    roles = {name: next(filter(None, map(ROLES.get, reversed(name.lower().split("/")[:-1]))), None) for name in rows}
+    roles = {
+        name: next(filter(None, map(ROLES.get, reversed(name.lower().split("/")[:-1]))), None)
+        for name in rows
+    }
     if "train" not in roles.values() or len(set(roles.values()) - {None}) < 2:
         return rows
     return {name: {"split": roles[name]} | row for name, row in rows.items()}
@@ -136,7 +133,11 @@ def _merge_scales(root: Path, rows: Rows) -> tuple[dict[str, list], list[tuple[s
 
 
 def _unrecognised(spec: Data, images: list[str]) -> InputError:
-    cause = f"no name fits data.pattern = {spec.pattern!r}" if spec.pattern else "its layout is not one that jaxface knows"
+    cause = (
+        f"no name fits data.pattern = {spec.pattern!r}"
+        if spec.pattern
+        else "its layout is not one that jaxface knows"
+    )
     return InputError(
         f"cannot label the images in {spec.source}: {cause}. Some of its names:"
         f"{listing(images[:: max(1, len(images) // 5)][:5])}\n"

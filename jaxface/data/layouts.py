@@ -22,7 +22,9 @@ class Layout(NamedTuple):
 
     def _decode(self, match: re.Match[str]) -> dict[str, str]:
         fields = match.groupdict("")
-        return fields | {name: codes.get(fields[name].upper(), fields[name]) for name, codes in self.codes.items()}
+        return fields | {
+            name: codes.get(fields[name].upper(), fields[name]) for name, codes in self.codes.items()
+        }
 
 
 def _codes(text: str) -> dict[str, str]:
@@ -70,12 +72,16 @@ def from_pattern(pattern: str) -> Layout:
             return _WILDCARDS.get(token[0]) or re.escape(token[0])
         name = column_name(token[1])
         if not name.isidentifier() or name == "path":
-            raise InputError(f"data.pattern = {pattern!r} has {token[0]}; a field is a word such as {{label}}.")
+            raise InputError(
+                f"data.pattern = {pattern!r} has {token[0]}; a field is a word such as {{label}}."
+            )
         repeated = name in seen
         seen.add(name)
         return f"(?P={name})" if repeated else f"(?P<{name}>[^/]+?)"
 
     expression = _TOKEN.sub(translate, pattern.replace("\\", "/").removeprefix("./"))
     if not seen or "}{" in pattern:
-        raise InputError(f"data.pattern = {pattern!r} needs fields with text between, as in '{{subject}}_{{label}}_*.png'.")
+        raise InputError(
+            f"data.pattern = {pattern!r} needs fields with text between, as in '{{subject}}_{{label}}_*.png'."
+        )
     return Layout(expression + _EXTENSION)

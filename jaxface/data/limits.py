@@ -1,7 +1,9 @@
 """Limits on input, far above real use, so that a mistake is refused before it fills memory or disk."""
 
+import zipfile
 from pathlib import Path
 
+from jaxface.data.cache import UNREADABLE, Arrays, read_arrays
 from jaxface.errors import InputError
 
 IMAGE_PIXELS = 80_000_000
@@ -25,4 +27,18 @@ def check_unpacked(archive: Path, size: int, files: int = 1, most: int = ARCHIVE
 
 def check_held(size: float, what: str, remedy: str) -> None:
     if size > HELD_BYTES:
-        raise InputError(f"{what} would take {size / 2**30:,.1f} GB, past the limit of {HELD_BYTES >> 30} GB; {remedy}.")
+        raise InputError(
+            f"{what} would take {size / 2**30:,.1f} GB, past the limit of {HELD_BYTES >> 30} GB; {remedy}."
+        )
+
+
+def open_npz(path: Path, expected: str) -> Arrays:
+    """The arrays of a user's file, within the limits and without pickle."""
+    try:
+        with zipfile.ZipFile(path) as zipped:
+            check_unpacked(path, sum(member.file_size for member in zipped.infolist()), most=HELD_BYTES)
+        return read_arrays(path)
+    except InputError:
+        raise
+    except UNREADABLE as error:
+        raise InputError(f"cannot read {path} ({error}): it is damaged, or not {expected}.") from None

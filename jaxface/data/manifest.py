@@ -30,8 +30,14 @@ def _manifest(sheet: Sheet, skip_bad: bool) -> Faces:
         if not name:
             raise sheet.fault(row, "the path is blank; fill it in, or delete the row")
     for column, cells in sheet.columns.items():
-        for row in (row for row, cell in enumerate(cells) if "\n" in cell and any(s in cell for s in ("/", ".png", ".jpg"))):
-            raise sheet.fault(row, f"a cell of {column} runs over other rows; look for a quote that is never closed")
+        for row in (
+            row
+            for row, cell in enumerate(cells)
+            if "\n" in cell and any(s in cell for s in ("/", ".png", ".jpg"))
+        ):
+            raise sheet.fault(
+                row, f"a cell of {column} runs over other rows; look for a quote that is never closed"
+            )
     folder = str(sheet.path.resolve().parent)
     paths = {name: _locate(folder, name) for name in names}
     faults = screen(paths, {}, skip_bad)
@@ -48,7 +54,10 @@ def _manifest(sheet: Sheet, skip_bad: bool) -> Faces:
 
 def _locate(folder: str, name: str) -> str:
     """The file for a name, whose accents macOS may have stored apart from their letters."""
-    paths = [os.path.join(folder, form) for form in (name, *(unicodedata.normalize(f, name) for f in ("NFC", "NFD")))]  # type: ignore[arg-type]  # noqa: PTH118
+    paths = [
+        os.path.join(folder, form)
+        for form in (name, *(unicodedata.normalize(f, name) for f in ("NFC", "NFD")))
+    ]  # type: ignore[arg-type]  # noqa: PTH118
     return paths[0] if name.isascii() else next(filter(os.path.exists, paths), paths[0])
 
 
@@ -56,7 +65,9 @@ def _numbers(sheet: Sheet, column: str) -> list[float]:
     numbers = []
     for row, cell in enumerate(map(clean, sheet.columns[column])):
         if re.fullmatch(r"[1-9]\d?,\d{3}", cell):
-            raise sheet.fault(row, f"{column} = {cell} could have a decimal or a thousands comma; write it without")
+            raise sheet.fault(
+                row, f"{column} = {cell} could have a decimal or a thousands comma; write it without"
+            )
         try:
             numbers.append(float(cell.replace(",", ".").replace("−", "-")) if cell else math.nan)
         except ValueError:
@@ -67,19 +78,27 @@ def _numbers(sheet: Sheet, column: str) -> list[float]:
 def _fer2013(sheet: Sheet) -> Faces:
     columns = dict(sheet.columns)
     texts = columns.pop("pixels")
-    pixels = cached(("fer2013", stamp([sheet.path.resolve()])), lambda: {"pixels": _fer_pixels(sheet, texts)})["pixels"]
+    pixels = cached(
+        ("fer2013", stamp([sheet.path.resolve()])), lambda: {"pixels": _fer_pixels(sheet, texts)}
+    )["pixels"]
     if "emotion" in columns:
-        names = {form.format(code): name for code, name in enumerate(FER_EMOTIONS) for form in ("{}", "{}.0", name)}
+        names = {
+            form.format(code): name for code, name in enumerate(FER_EMOTIONS) for form in ("{}", "{}.0", name)
+        }
         cells = [clean(cell).lower() for cell in columns.pop("emotion")]
         for row in (row for row, cell in enumerate(cells) if cell not in names):
             raise sheet.fault(row, f"emotion = {cells[row]!r}, but FER2013 numbers its emotions 0 to 6")
         columns |= dict.fromkeys(("label", "expression", "emotion"), [names[cell] for cell in cells])
-    return Faces.from_columns({"path": [f"row {row + 1}" for row in range(len(texts))], **columns}, pixels, "fer2013")
+    return Faces.from_columns(
+        {"path": [f"row {row + 1}" for row in range(len(texts))], **columns}, pixels, "fer2013"
+    )
 
 
 def _fer_pixels(sheet: Sheet, texts: list[str]) -> np.ndarray:
     def parse(rows: list[str]) -> np.ndarray:
-        return np.loadtxt([row or "blank" for row in rows], np.uint8, comments=None).reshape(len(rows), FER_SIDE, FER_SIDE)
+        return np.loadtxt([row or "blank" for row in rows], np.uint8, comments=None).reshape(
+            len(rows), FER_SIDE, FER_SIDE
+        )
 
     try:
         return parse(texts)
@@ -89,5 +108,7 @@ def _fer_pixels(sheet: Sheet, texts: list[str]) -> np.ndarray:
                 parse([text])
             except ValueError:
                 found = f"it has {len(text.split()):,} values"
-                raise sheet.fault(row, f"pixels should be 2,304 whole numbers from 0 to 255; {found}") from None
+                raise sheet.fault(
+                    row, f"pixels should be 2,304 whole numbers from 0 to 255; {found}"
+                ) from None
         raise

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -12,7 +13,7 @@ from PIL import Image, UnidentifiedImageError
 from jaxface.data import limits
 from jaxface.data.cache import Arrays, cached, stamp
 from jaxface.data.decode import render, stored_size
-from jaxface.data.detect import find_face
+from jaxface.data.detect import fill_misses, find_face
 from jaxface.errors import InputError, listing, some
 from jaxface.spec.schema import View
 from jaxface.system import cores, digest, progress
@@ -20,6 +21,37 @@ from jaxface.system import cores, digest, progress
 # Each row's files, from the smallest scale to the largest, or else an array with a row per image.
 Store = Sequence[tuple[str, ...]] | np.ndarray
 _CHUNK = 16
+MOST_MISSES = 0.25
+
+
+class Seen(NamedTuple):
+    """What a model sees of each image, and where the face detector found nothing."""
+
+    pixels: np.ndarray
+    missed: np.ndarray
+
+
+def see(
+    store: Store,
+    names: Sequence[str],
+    view: View,
+    where: np.ndarray | None,
+    describe: Callable[[np.ndarray], str],
+) -> Seen:
+    """The pixels for a view. `where` holds any boxes or eyes; `describe` words a mask of undetected faces."""
+    missed = np.zeros(len(store), bool)
+    if isinstance(store, np.ndarray) and store.ndim == 2:
+        return Seen(store, missed)
+    if view.crop == "face":
+        found = find_faces(store, names)
+        missed = np.isnan(found[:, 0, 0])
+        if missed.mean() > MOST_MISSES:
+            raise InputError(
+                f"image.crop = 'face', but {describe(missed)} The detector finds frontal faces only: "
+                "keep to those, give boxes in a manifest, or use image.crop = 'none'."
+            )
+        where = fill_misses(found)
+    return Seen(read_pixels(store, names, view, where), missed)
 
 
 def read_pixels(store: Store, names: Sequence[str], view: View, where: np.ndarray | None) -> np.ndarray:
@@ -30,9 +62,16 @@ def read_pixels(store: Store, names: Sequence[str], view: View, where: np.ndarra
     def compute() -> Arrays:
         height, width = view[:2] if view.height and view.width else _common_size(store, names)
         size = len(store) * height * width  # type: ignore[operator]
-        limits.check_held(size, f"{len(store):,} images of {height}×{width}", "set a smaller image.height and image.width")
+        limits.check_held(
+            size, f"{len(store):,} images of {height}×{width}", "set a smaller image.height and image.width"
+        )
         pixels = np.empty((len(store), height, width), np.uint8)  # type: ignore[arg-type]
-        _fill(pixels, lambda i: render(store[i], view, None if where is None else where[i]), names, "Reading images")
+        _fill(
+            pixels,
+            lambda i: render(store[i], view, None if where is None else where[i]),
+            names,
+            "Reading images",
+        )
         return {"pixels": pixels}
 
     return cached(("pixels", _key(store), view, where), compute)["pixels"]
@@ -42,7 +81,11 @@ def find_faces(store: Store, names: Sequence[str]) -> np.ndarray:
     """`find_face` for every image."""
 
     def compute() -> Arrays:
-        return {"found": _fill(np.empty((len(store), 2, 4)), lambda i: find_face(store[i]), names, "Finding faces")}
+        return {
+            "found": _fill(
+                np.empty((len(store), 2, 4)), lambda i: find_face(store[i]), names, "Finding faces"
+            )
+        }
 
     return cached(("faces", _key(store)), compute)["found"]
 
@@ -102,7 +145,9 @@ def _common_size(store: Store, names: Sequence[str]) -> tuple[int, int]:
     return sizes[0][0]
 
 
-def _fill(out: np.ndarray, read: Callable[[int], object], names: Sequence[str], description: str) -> np.ndarray:
+def _fill(
+    out: np.ndarray, read: Callable[[int], object], names: Sequence[str], description: str
+) -> np.ndarray:
     if faults := _each(len(out), lambda i: out.__setitem__(i, read(i)), description):
         raise refuse([f"{names[i]}: {reason}" for i, reason in faults.items()])
     return out

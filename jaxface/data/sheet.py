@@ -48,7 +48,9 @@ def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it again as CSV UTF-8.") from None
     except csv.Error as error:
-        raise InputError(f"{path} is not valid CSV ({error}); look for a quote that is never closed.") from None
+        raise InputError(
+            f"{path} is not valid CSV ({error}); look for a quote that is never closed."
+        ) from None
 
     names = name_columns(header, chosen)
     if twice := {name for name in names if name and names.count(name) > 1}:
@@ -57,10 +59,16 @@ def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
     width = max(i + 1 for i, name in enumerate(names) if name)
     for line, row in rows.items():
         if any(map(str.strip, row[width:])):
-            raise InputError(f"{path}, line {line} has more cells than the header; put quotes around text that holds {separator!r}.")
+            raise InputError(
+                f"{path}, line {line} has more cells than the header; put quotes around text that holds {separator!r}."
+            )
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
-    columns = {name: [row[i] if i < len(row) else "" for row in rows.values()] for i, name in enumerate(names) if name}
+    columns = {
+        name: [row[i] if i < len(row) else "" for row in rows.values()]
+        for i, name in enumerate(names)
+        if name
+    }
     return Sheet(path, columns, list(rows))
 
 
@@ -70,6 +78,9 @@ def _find_header(lines: list[str], chosen: Mapping[str, str]) -> tuple[int, str]
     for (number, line), separator in itertools.product(enumerate(lines), _SEPARATORS):
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if sum(map(bool, map(clean, cells))) > 1 and wanted & {*name_columns(cells, {}), *map(column_name, cells)}:
+            if sum(map(bool, map(clean, cells))) > 1 and wanted & {
+                *name_columns(cells, {}),
+                *map(column_name, cells),
+            }:
                 return number, separator
     return None

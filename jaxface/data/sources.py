@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxface.data import demo, download, tree
 from jaxface.data.faces import Faces
-from jaxface.data.folder import is_image, read_folder
+from jaxface.data.folder import read_folder
 from jaxface.data.manifest import read_csv
 from jaxface.data.npz import read_npz
 from jaxface.data.sheet import is_sheet
@@ -35,7 +35,9 @@ def open_source(spec: Data) -> Faces:
         return replace(demo.draw_faces(spec.seed), source="demo")
     path = download.fetch_cmu() if spec.source == "cmu" else Path(spec.source).expanduser()
     if not path.exists():
-        raise InputError(f"the data source {spec.source} does not exist; name a folder, an archive, a CSV, an .npz, 'cmu' or 'demo'.")
+        raise InputError(
+            f"the data source {spec.source} does not exist; name a folder, an archive, a CSV, an .npz, 'cmu' or 'demo'."
+        )
     source = spec.source if spec.source in NAMED_SOURCES else str(path.resolve())
     return replace(_read(path.resolve(), spec), source=source)
 
@@ -50,19 +52,27 @@ def _read(path: Path, spec: Data) -> Faces:
         return read_npz(path, spec)
     if name.endswith((*_SHEETS, ".txt")):
         return read_csv(path, spec)
-    remedy = "save it as CSV UTF-8" if name.endswith((".xlsx", ".xls", ".ods")) else "name a folder, a zip or tar, a CSV or an .npz"
+    remedy = (
+        "save it as CSV UTF-8"
+        if name.endswith((".xlsx", ".xls", ".ods"))
+        else "name a folder, a zip or tar, a CSV or an .npz"
+    )
     raise InputError(f"cannot read faces from {spec.source}; {remedy}.")
 
 
 def _read_tree(root: Path, spec: Data) -> Faces:
     names = tree.list_files(root)
     if not (spec.pattern or spec.layout):
-        sheets = [name for name in names if name.lower().endswith(_SHEETS) and is_sheet(root / name, spec.columns)]
+        sheets = [
+            name for name in names if name.lower().endswith(_SHEETS) and is_sheet(root / name, spec.columns)
+        ]
         if len(sheets) > 1:
-            raise InputError(f"{spec.source} holds several tables of images ({some(sheets)}); name one as the source.")
+            raise InputError(
+                f"{spec.source} holds several tables of images ({some(sheets)}); name one as the source."
+            )
         if sheets:
             return read_csv(root / sheets[0], spec)
     packed = [name for name in names if name.endswith(("faces.tar.gz", ".npz"))]  # as UCI ships the CMU faces
-    if len(packed) == 1 and not any(is_image(root, name) for name in names):
+    if len(packed) == 1 and not any(tree.is_image(root, name) for name in names):
         return _read(root / packed[0], spec)
     return read_folder(root, names, spec)

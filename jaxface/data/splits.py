@@ -41,9 +41,13 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
     """The outer folds of every repeat and, if `nested`, their inner folds."""
     by = _unit(cohort, spec)
     own = _own_roles(cohort, spec)
-    folds = spec.folds or (None if spec.test_fraction or spec.test_subjects or own is not None else DEFAULT_FOLDS)
+    folds = spec.folds or (
+        None if spec.test_fraction or spec.test_subjects or own is not None else DEFAULT_FOLDS
+    )
     if spec.repeats > 1 and not (folds or spec.test_fraction):
-        raise InputError(f"split.repeats = {spec.repeats}, but this split is fixed; use split.folds or split.test_fraction.")
+        raise InputError(
+            f"split.repeats = {spec.repeats}, but this split is fixed; use split.folds or split.test_fraction."
+        )
     everyone = np.arange(len(cohort.labels))
     kept = everyone[own == "validation"] if own is not None and spec.validation is None else everyone[:0]
     rows = np.setdiff1d(everyone, kept) if len(kept) else everyone
@@ -55,7 +59,9 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
         if folds:
             part = dealer.deal(rows, np.full(folds, 1 / folds), f"split.folds = {folds}", 0, repeat)
         elif share := spec.test_fraction:
-            part = dealer.deal(rows, np.array([share, 1 - share]), f"split.test_fraction = {share}", 0, repeat)
+            part = dealer.deal(
+                rows, np.array([share, 1 - share]), f"split.test_fraction = {share}", 0, repeat
+            )
         else:
             part = np.where(_named(cohort, spec) if own is None else own[rows] == "test", 0, 1)
         first = len(outer)
@@ -70,9 +76,22 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
             inner += [fold for i in range(first, len(outer)) for fold in dealer.inner_folds(outer[i], i)]
 
     unused = sum(len(everyone) - len(f.train) - len(f.validation) - len(f.test) for f in outer)
-    left_out = f"{unused:,} time(s), an image was kept from training because its person or its copy was held out."
+    left_out = (
+        f"{unused:,} time(s), an image was kept from training because its person or its copy was held out."
+    )
     description = _describe(spec, folds, by, own is not None, len(outer[0].validation) > 0)
     return Splits(outer, inner, by, description, [left_out] if unused else [])
+
+
+def final_fold(cohort: Cohort, spec: schema.Split, stops_early: bool) -> Fold:
+    """Every image trains, but for the validation rows that early stopping needs."""
+    everyone, by = np.arange(len(cohort.labels)), _unit(cohort, spec)
+    if not stops_early:
+        return Fold(everyone, everyone[:0], everyone[:0])
+    kept = everyone[cohort.roles == "validation"] if spec.validation is None else everyone[:0]
+    return _Dealer(cohort, spec, by, _groups(cohort, by, DEFAULT_FOLDS), kept).fold(
+        np.setdiff1d(everyone, kept), everyone[:0], 5
+    )
 
 
 @dataclass
@@ -107,10 +126,17 @@ class _Dealer:
     def inner_folds(self, outer: Fold, number: int) -> list[Fold]:
         rows = outer.train if len(self.own_validation) else np.union1d(outer.train, outer.validation)
         count = int(np.clip(len(np.unique(self.groups[rows])), 2, INNER_FOLDS))
-        part = self.deal(rows, np.full(count, 1 / count), "split.select = 'nested' needs inner folds", 3, number)
+        part = self.deal(
+            rows, np.full(count, 1 / count), "split.select = 'nested' needs inner folds", 3, number
+        )
         folds = [self.fold(rows[part != i], rows[part == i], 4, number, i) for i in range(count)]
         return [
-            Fold(f.train, self._apart(f.validation, outer.test), f.test, ((number, np.ones(len(f.test), bool)),))
+            Fold(
+                f.train,
+                self._apart(f.validation, outer.test),
+                f.test,
+                ((number, np.ones(len(f.test), bool)),),
+            )
             for f in folds
         ]
 
@@ -128,10 +154,14 @@ _UNITS = {"subject": "people", "image": "images"}
 def _unit(cohort: Cohort, spec: schema.Split) -> str:
     if not cohort.people:
         if spec.by == "subject" or spec.test_subjects:
-            raise InputError("the split is by person, but the people are unknown; name them with data.pattern or a subject column.")
+            raise InputError(
+                "the split is by person, but the people are unknown; name them with data.pattern or a subject column."
+            )
         return "image"
     if cohort.label == "subject" and spec.by != "image":
-        raise InputError("data.label = 'subject' cannot be tested on unseen people; ask for split.by = 'image'.")
+        raise InputError(
+            "data.label = 'subject' cannot be tested on unseen people; ask for split.by = 'image'."
+        )
     if spec.test_subjects and spec.by == "image":
         raise InputError("split.test_subjects holds out people, but split.by = 'image'; keep one.")
     return spec.by or "subject"
@@ -162,7 +192,9 @@ def _named(cohort: Cohort, spec: schema.Split) -> np.ndarray:
     known = {name.casefold(): i for i, name in enumerate(cohort.people)}
     names = {clean(name).casefold(): name for name in spec.test_subjects or ()}
     for name in names.keys() - known.keys():
-        raise InputError(f"split.test_subjects names {names[name]!r}, who is not in the data; {suggest(name, cohort.people)}")
+        raise InputError(
+            f"split.test_subjects names {names[name]!r}, who is not in the data; {suggest(name, cohort.people)}"
+        )
     return np.isin(cohort.subjects, [known[name] for name in names])
 
 

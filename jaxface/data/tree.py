@@ -1,6 +1,7 @@
 """The files of a folder or archive that could be data."""
 
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -13,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from filelock import FileLock
+from PIL import Image
 
 from jaxface.data import limits
 from jaxface.data.cache import stamp
@@ -20,6 +22,10 @@ from jaxface.errors import InputError
 from jaxface.system import cache_folder, digest
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_IMAGE = re.compile(r"\.(png|jpe?g|jfif|p[bgpn]m|tiff?|bmp|gif|webp|avif|hei[cf]|jp2)$", re.IGNORECASE)
+NOT_IMAGE = re.compile(
+    r"\.(txt|md|csv|tsv|json|toml|xml|html?|pdf|mat|np[yz]|py|zip|gz|h5|nc|avi|mp[4g])$", re.IGNORECASE
+)
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
 
@@ -87,12 +93,16 @@ def _extract(archive: Path, root: Path) -> None:
         for name, content in members(archive):
             path = PurePosixPath(name.replace("\\", "/"))
             if content is None or path.is_absolute() or ".." in path.parts or ":" in path.parts[0]:
-                raise InputError(f"{archive} holds {name}, a link or a path outside the archive; repack it without.")
+                raise InputError(
+                    f"{archive} holds {name}, a link or a path outside the archive; repack it without."
+                )
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             with (root / path).open("wb") as file:
                 shutil.copyfileobj(content, file)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{archive} is damaged, encrypted or not an archive: {str(error).splitlines()[0]}") from None
+        raise InputError(
+            f"{archive} is damaged, encrypted or not an archive: {str(error).splitlines()[0]}"
+        ) from None
 
 
 def _zip_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
@@ -110,3 +120,16 @@ def _tar_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
             limits.check_unpacked(archive, size := size + member.size, count)
             if not member.isdir():
                 yield member.name, tarred.extractfile(member) if member.isfile() else None
+
+
+def is_image(root: Path, name: str) -> bool:
+    """By the extension, or else by the content."""
+    if _IMAGE.search(name) or NOT_IMAGE.search(name):
+        return not NOT_IMAGE.search(name)
+    try:
+        Image.open(root / name).close()
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False
+    return True

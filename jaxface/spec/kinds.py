@@ -46,6 +46,7 @@ MODELS: dict[str, Keys] = {
     "knn": {"neighbors": 1, "distance": "euclidean"},
     "convnet": {
         "channels": (16, 32, 64),
+        "head": "flatten",
         "activation": "relu",
         "init": "glorot",
         "train.optimizer": "adam",
@@ -64,5 +65,6 @@ OPTIMIZERS: dict[str, Keys] = {
     "adam": {"learning_rate": 1e-3, "schedule": "constant"},
 }
 
-# Optimisers whose updates are sums of past gradients and weights, for which the Gram form is exact.
+# The Gram form is exact where updates are sums of past gradients and weights, and the first layer is dense.
 LINEAR_OPTIMIZERS = {"gdm", "gdx", "sgd"}
+DENSE_MODELS = {"mlp", "linear"}

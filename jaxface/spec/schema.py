@@ -168,6 +168,7 @@ class Model(Table):
     kind: ModelKind = "mlp"
     hidden: Sizes = UNUSED
     channels: Sizes = UNUSED
+    head: Literal["flatten", "max"] = UNUSED
     activation: Literal["logistic", "tanh", "relu"] = UNUSED
     init: Literal["zero-hidden", "uniform", "zeros", "nguyen-widrow", "glorot"] = UNUSED
     neighbors: Count = UNUSED
@@ -188,6 +189,7 @@ class Train(Table):
     min_grad: NonNegative | None = None
     early_stopping: bool = UNUSED
     max_fail: Annotated[Whole, Field(ge=0, le=MAX_EPOCHS)] = UNUSED
+    form: Literal["auto", "gram", "direct"] = UNUSED
 
 
 class Setting(NamedTuple):
@@ -208,12 +210,19 @@ class Setting(NamedTuple):
     def is_random(self) -> bool:
         return self.trains and (self.model.init != "zeros" or self.train.batch_size != "full")
 
+    @property
+    def has_gram_form(self) -> bool:
+        linear = self.train.optimizer in kinds.LINEAR_OPTIMIZERS and self.train.batch_size == "full"
+        return linear and self.model.kind in kinds.DENSE_MODELS
+
     def value(self, key: str) -> Any:
         table, name = key.split(".")
         return getattr(getattr(self, table), name)
 
     def to_json(self) -> str:
-        tables = (f'"{name}":{table.model_dump_json(exclude_none=True)}' for name, table in self._asdict().items())
+        tables = (
+            f'"{name}":{table.model_dump_json(exclude_none=True)}' for name, table in self._asdict().items()
+        )
         return "{" + ",".join(tables) + "}"
 
     @classmethod

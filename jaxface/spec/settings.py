@@ -17,6 +17,8 @@ def resolve(given: dict[str, Keys]) -> tuple[Setting, set[str]]:
         mine = given.get(name, {})
         tables[name] = {key: mine.get(key, value) for key, value in defaults(mine, tables).items()}
     used = {f"{name}.{key}" for name, keys in tables.items() for key in keys}
+    if tables["model"]["kind"] == "linear" and tables["model"]["init"] == "zero-hidden":
+        tables["model"]["init"] = "zeros"  # its first layer is all that it has
     setting = Setting.from_dict(
         {name: {k: v for k, v in tables[name].items() if v is not None} for name in AXIS_TABLES}
     )
@@ -42,8 +44,11 @@ def _augment(given: Keys, _: Any) -> Keys:
     return keys | {"mirror": False}
 
 
-def _features(given: Keys, _: Any) -> Keys:
-    return {"kind": "pixels", "center": "none", **kinds.FEATURES[given.get("kind", "pixels")]}
+def _features(given: Keys, tables: dict[str, Keys]) -> Keys:
+    keys = {"kind": "pixels", "center": "none", **kinds.FEATURES[given.get("kind", "pixels")]}
+    # A convnet treats all positions alike, and χ² needs features that are not negative.
+    unscaled = tables["model"]["kind"] == "convnet" or tables["model"].get("distance") == "chi2"
+    return keys | ({"scaling": "none"} if unscaled else {})
 
 
 def projection_keys(given: Keys, _: Any = None) -> Keys:
@@ -66,7 +71,7 @@ def _train(given: Keys, tables: dict[str, Keys]) -> Keys:
     if "init" not in model:
         return {}
     keys: Keys = {"optimizer": "gdm", "loss": "mse", "batch_size": "full", "epochs": 1500}
-    keys |= {"weight_decay": 0.0, "goal": None, "min_grad": None, "early_stopping": True}
+    keys |= {"weight_decay": 0.0, "goal": None, "min_grad": None, "early_stopping": True, "form": "auto"}
     # Histograms vary far less than z-scores, so no fixed rate suits them; gdx finds its own.
     unscaled = tables["features"]["scaling"] == "none" and tables["features"]["kind"] != "pixels"
     if unscaled and not given.keys() & {"learning_rate", "schedule"}:
@@ -86,16 +91,16 @@ def _train(given: Keys, tables: dict[str, Keys]) -> Keys:
 _DEFAULTS = {
     "image": _image,
     "augment": _augment,
+    "model": _model,
     "features": _features,
     "projection": projection_keys,
-    "model": _model,
     "train": _train,
 }
 
 
 def _check(setting: Setting) -> None:
     """Refuse combinations that cannot work."""
-    image, _, features, projection, model, _ = setting
+    _, _, features, projection, model, train = setting
     if features.kind != "pixels" and features.scaling in ("unit", "symmetric"):
         raise InputError(
             f"features.scaling = {features.scaling!r} is for grey levels on 0..255, "
@@ -110,15 +115,20 @@ def _check(setting: Setting) -> None:
             f"features.scaling = {features.scaling!r}": features.scaling not in ("none", "unit"),
             f"projection.kind = {projection.kind!r}": projection.kind != "none",
             "features.center = 'person'": features.center != "none",
-            f"image.lighting = {image.lighting!r}": image.lighting != "none" and features.kind == "pixels",
         }
         for cause in filter(signed.get, signed):
             raise InputError(
                 f"model.distance = 'chi2' needs features that are never negative, but {cause} "
                 "gives signed ones; set that to 'none', or use the 'euclidean' distance."
             )
-    if model.kind == "convnet" and (features.kind, projection.kind) != ("pixels", "none"):
-        raise InputError("model.kind = 'convnet' needs features.kind = 'pixels' and projection.kind = 'none'.")
+    if model.kind == "convnet" and (features.kind == "boosted-lbp" or projection.kind != "none"):
+        raise InputError(
+            "model.kind = 'convnet' needs a map of the image, which projections and 'boosted-lbp' do not keep."
+        )
+    if train.form == "gram" and not setting.has_gram_form:
+        raise InputError(
+            "train.form = 'gram' is exact only for an mlp or linear model under gdm, gdx or sgd on full batches."
+        )
     if model.kind == "convnet" and model.init != "glorot":
         raise InputError(f"model.init = {model.init!r} does not suit a convnet; use 'glorot'.")
     if model.activation == "relu" and model.init == "zero-hidden":

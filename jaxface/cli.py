@@ -1,0 +1,190 @@
+"""The `jaxface` command. Each command imports what it needs, so that help and mistakes answer at once."""
+
+import errno
+import gc
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxface import __version__
+from jaxface.errors import InputError
+from jaxface.system import cache_folder, say
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")
+]
+Source = Annotated[
+    str | None, typer.Option(metavar="SOURCE", help="demo, cmu, a folder, an archive, a CSV or an .npz.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Train many small models on face images at once, and test them on people they never saw."""
+    if version:
+        print(f"jaxface {__version__}")
+        raise typer.Exit
+
+
+@app.command()
+def run(
+    sweep: Annotated[str, typer.Argument(help="A TOML file, or the name of a shipped sweep.")],
+    data: Source = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: reports/<sweep name>]")] = None,
+    assignments: Set = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and print the plan.")] = False,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Write only results.nc and the CSV files.")
+    ] = False,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    memory: Annotated[
+        float | None, typer.Option(metavar="GB", min=0.001, help="Memory for a block of runs.")
+    ] = None,
+) -> None:
+    """Train a sweep, print its table, and write its results and report."""
+    from jaxface.spec.files import parse_overrides, read_sweep
+
+    parsed = read_sweep(sweep, parse_overrides(assignments or ()))
+
+    from jaxface.results.folder import default_folder
+    from jaxface.study import prepare
+
+    study = prepare(parsed, data)
+    out = out or default_folder(parsed.name, study.identity)
+    for finding in study.findings:
+        say(finding)
+
+    from jaxface import experiment
+    from jaxface.report.terminal import print_results
+
+    if dry_run:
+        print(experiment.describe_plan(study, out, memory))
+        return
+    print_results(experiment.run_study(study, out, not no_report, cluster, memory))
+    say(f"Wrote {out if no_report else out / 'report.html'}")
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of finished runs.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write; needed to compare runs.")
+    ] = None,
+) -> None:
+    """Rebuild a run's report from its stored results, or compare several runs."""
+    from jaxface.report import terminal, write
+
+    if len(folders) == 1:
+        out = out or (folders[0] if folders[0].is_dir() else folders[0].parent)
+        terminal.print_results(write.rebuild(folders[0], out))
+    elif out is None:
+        raise InputError("comparing runs needs a folder of its own; add --out DIR.")
+    else:
+        from jaxface.report.compare import write_comparison
+
+        terminal.print_sections(write_comparison(folders, out).sections[:2])
+    say(f"Wrote {out / 'report.html'}")
+
+
+@app.command()
+def inspect(
+    source: Annotated[
+        str, typer.Argument(help="A source of faces, or a sweep file whose data and crop to show.")
+    ],
+    assignments: Set = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="[default: reports/inspect-<source>]")
+    ] = None,
+) -> None:
+    """Count a data set's images, audit it, and draw a contact sheet of what a model will see."""
+    from jaxface.spec.files import parse_overrides, read_sweep
+
+    is_sweep = source.endswith(".toml")
+    sweep = read_sweep(source if is_sweep else {}, parse_overrides(assignments or ()))
+
+    from jaxface.report.inspection import inspect_faces
+
+    say(f"Wrote {inspect_faces(sweep, None if is_sweep else source, out)}")
+
+
+@app.command()
+def sweeps(
+    name: Annotated[str | None, typer.Argument(help="Print this sweep, to start from.")] = None,
+) -> None:
+    """List the shipped sweeps, or print one."""
+    from jaxface.spec.files import find, parse, shipped
+
+    if name:
+        print(find(name).read_text(encoding="utf-8"), end="")
+        return
+    for sweep, path in shipped().items():
+        print(f"{sweep:<22}{parse(path)['title']}")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a finished run.")],
+    model: Annotated[Path, typer.Argument(help="The file to write.")],
+    variant: Annotated[str | None, typer.Option(help="Take this variant's best setting.")] = None,
+    setting: Annotated[int | None, typer.Option(help="Take the setting with this number.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Save an ensemble of this many seeds.")] = 1,
+    data: Source = None,
+) -> None:
+    """Refit the best setting on all the data, and save it as one file."""
+    from jaxface.deploy.refit import export
+
+    print(export(folder, model, variant=variant, setting=setting, seeds=seeds, data=data).describe())
+    say(f"Wrote {model}")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file that `jaxface export` wrote.")],
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE...", help="Images, folders, or one archive, CSV or .npz.")
+    ],
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV in place of a table.")] = False,
+) -> None:
+    """Print each image's label and class scores."""
+    from jaxface.deploy.model import load_model
+    from jaxface.report.document import print_columns
+
+    print_columns(load_model(model).columns(images), csv)
+
+
+def main() -> None:
+    # Importing the scientific libraries makes many objects and little garbage.
+    gc.set_threshold(200_000)
+    # The command owns its process, so it may keep compiled programs for the next one.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder("compiled")))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    warnings.filterwarnings("ignore", ".*persistent compilation cache")
+    warnings.filterwarnings("ignore", module="PIL")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="jaxface")
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            _fail(
+                f"{error.strerror}. Finished work is kept: free some space and run the same command again.", 1
+            )
+        _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 2)
+    finally:
+        gc.freeze()
+
+
+def _fail(message: str, code: int) -> None:
+    for line in f"jaxface: {message}".splitlines():
+        say(line)
+    sys.exit(code)

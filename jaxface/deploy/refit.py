@@ -1,0 +1,129 @@
+"""A finished sweep → its best setting, trained again on all the data."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from jaxface.data.cohort import gather
+from jaxface.data.splits import final_fold
+from jaxface.deploy.model import Model, load_model
+from jaxface.engine.bench import Bench
+from jaxface.engine.jobs import Block
+from jaxface.engine.networks import make_recipe
+from jaxface.engine.tiling import choose_tiling, local_hardware
+from jaxface.errors import InputError, some, suggest
+from jaxface.features.front import Front
+from jaxface.features.pipeline import input_shape
+from jaxface.results.answers import best_settings, ranking
+from jaxface.results.io import checked, open_results
+from jaxface.spec.schema import Data, Setting, Split
+from jaxface.study import DataLike, open_faces
+from jaxface.system import progress
+from jaxface.vocabulary import Status
+
+
+def export(
+    results: xr.Dataset | str | os.PathLike[str],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    variant: str | None = None,
+    setting: int | None = None,
+    seeds: int = 1,
+    data: DataLike = None,
+) -> Model:
+    """Refit the setting with the best cross-validated accuracy, or the one named, and save it to `path`.
+
+    `seeds` above 1 keeps an ensemble. `data` says where the sweep's data is now, if it has moved.
+    """
+    results = checked(results) if isinstance(results, xr.Dataset) else open_results(results)
+    if "resolved" not in results:
+        raise InputError("these results are of your own model, which jaxface cannot save.")
+    if path is not None and Path(path).exists():
+        try:
+            load_model(path)
+        except InputError:
+            raise InputError(f"{path} exists and is not a jaxface model; choose another name.") from None
+    position = _choose(results, variant, setting)
+    chosen = Setting.from_dict(json.loads(results["resolved"].values[position]))
+    spec = Data.checked(json.loads(results.attrs["data"]))
+    cohort = gather(open_faces(spec, data), spec, [chosen.image.view])
+    if cohort.fingerprint != results.attrs["data_fingerprint"]:
+        raise InputError(
+            f"{cohort.source} is not the data that the sweep ran on; name that with --data, or run the sweep again."
+        )
+    if not 1 <= seeds <= results.sizes["seed"]:
+        raise InputError(
+            f"seeds = {seeds}, but the sweep has {results.sizes['seed']}; use from 1 to that many."
+        )
+
+    stops_early = bool(chosen.train.early_stopping and (results["role"] == "validation").any())
+    fold = final_fold(cohort, Split.checked(json.loads(results.attrs["split_spec"])), stops_early)
+    bench = Bench(cohort, [fold])
+    inputs = bench.pipeline.inputs(Front.of(chosen), fold)
+    arrays = {"features": inputs.train.x, "labels": inputs.train.labels}
+    if chosen.trains:
+        arrays = _train(bench, chosen, results["seed"].values[: seeds if chosen.is_random else 1])
+    name = f"setting {results['setting'].values[position]} of “{results['variant'].values[position]}”"
+    origin = f"{name}, fitted on {len(fold.train):,} images from {cohort.title}"
+    model = Model(
+        chosen,
+        cohort.label,
+        cohort.classes,
+        cohort.pixels[chosen.image.view].shape[1:],
+        inputs.fitted,
+        arrays,
+        origin,
+    )
+    if path is not None:
+        model.save(path)
+    return model
+
+
+def _choose(results: xr.Dataset, variant: str | None, setting: int | None) -> int:
+    best, numbers = best_settings(results), results["setting"].values.tolist()
+    if variant is not None and variant not in best:
+        raise InputError(f"there is no variant {variant!r}; {suggest(variant, best)}")
+    if setting is None:
+        return int(ranking(results).argmin()) if variant is None else best[variant]
+    own = [
+        number
+        for number, name in zip(numbers, results["variant"].values, strict=True)
+        if variant in (None, name)
+    ]
+    if setting not in own:
+        raise InputError(
+            f"there is no setting {setting}{' in that variant' if variant else ''}; summary.csv lists {some(own)}."
+        )
+    return numbers.index(setting)
+
+
+def _train(bench: Bench, setting: Setting, seeds: np.ndarray) -> dict[str, np.ndarray]:
+    cohort, hardware, front = bench.cohort, local_hardware(), Front.of(setting)
+    epochs = setting.train.epochs
+    recipe = make_recipe(
+        [setting],
+        input_shape(setting, cohort),
+        len(cohort.classes),
+        bench.folds,
+        len(seeds) * epochs,
+        hardware,
+    )
+    tiling = choose_tiling(recipe.cost(), len(seeds), epochs, hardware)
+    arrays: dict[str, list] = {}
+    with progress("Training", len(seeds)) as advance:
+        for part in np.split(seeds, range(tiling.size, len(seeds), tiling.size)):
+            block = Block(0, front, [setting], [0], 0 * part, part, 0, recipe, tiling, np.arange(len(part)))
+            trained = bench.train(
+                block,
+                bench.pipeline.inputs(front, bench.folds[0]),
+                lambda share, n=len(part): advance(share * n),
+            )  # type: ignore[misc]
+            if (trained.values["status"] == Status.DIVERGED).any():
+                raise InputError("this setting diverged on the whole data; export another with --setting.")
+            for i, layer in enumerate(trained.params):
+                for name, values in layer._asdict().items():
+                    arrays.setdefault(f"{name}_{i}", []).append(values)
+    return {name: np.concatenate(parts) for name, parts in arrays.items()}

@@ -1,0 +1,75 @@
+"""The devices that work is spread over, and how programs are compiled for them."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from operator import itemgetter
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+from jaxface.system import cores
+
+SPLIT, SHARED = P("device"), P()
+_MOST_CPU_DEVICES = 16
+
+
+@cache
+def mesh() -> Mesh:
+    """All local devices. On a CPU that is one for each core, unless the user chose or JAX has started."""
+    chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")  # type: ignore[attr-defined]
+    if not chosen:
+        with suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", min(cores(), _MOST_CPU_DEVICES))
+    return Mesh(np.array(jax.local_devices()), ("device",))
+
+
+def put(tree: Any, spec: P) -> Any:
+    return jax.device_put(tree, NamedSharding(mesh(), spec))
+
+
+@contextmanager
+def exactly() -> Iterator[None]:
+    """Trace with full float32 products, which accelerators do not use by default, and with partitionable keys.
+
+    Those give an array's first rows the same numbers whatever its length, so padding changes no run.
+    """
+    with jax.default_matmul_precision("highest"), jax.threefry_partitionable(True):
+        yield
+
+
+def spread(function: Callable, in_specs: Any, **jit_options: Any) -> Any:
+    """Jit `function` so that each device takes a slice of the `SPLIT` arguments and returns its slice."""
+    options = {}
+    if mesh().devices.flat[0].platform == "cpu":
+        # Where every core is a device, threads within a device would only get in each other's way.
+        options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": mesh().size < cores()}
+    sharded = jax.shard_map(
+        exactly()(function), mesh=mesh(), in_specs=in_specs, out_specs=SPLIT, check_vma=False
+    )
+    return jax.jit(sharded, compiler_options=options, **jit_options)
+
+
+def map_rows(function: Callable, static: tuple, rows: Any, *shared: Any, chunk: int = 32) -> np.ndarray:
+    """`function(row, *shared, *static)` for each row, compiled once and run a chunk to a device at a time."""
+    count = len(jax.tree.leaves(rows)[0])
+    size = mesh().size * min(chunk, -(-count // mesh().size))
+    program, shared = _row_program(function, static), put(shared, SHARED)
+    out = None
+    for start in range(0, count, size):
+        chosen = np.arange(start, start + size).clip(max=count - 1)
+        result = np.asarray(program(put(jax.tree.map(itemgetter(chosen), rows), SPLIT), shared))
+        out = np.empty((count, *result.shape[1:]), result.dtype) if out is None else out
+        out[start : start + size] = result[: count - start]
+    return out  # type: ignore[return-value]
+
+
+@cache
+def _row_program(function: Callable, static: tuple) -> Callable:
+    return spread(
+        lambda rows, shared: jax.vmap(lambda row: function(row, *shared, *static))(rows), (SPLIT, SHARED)
+    )

@@ -1,0 +1,77 @@
+"""Altered copies of images. Only the copies of training images are ever used."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from jaxface.spec.schema import Augment
+
+_OPPOSITES = {
+    "left": "right",
+    "right": "left",
+    "l": "r",
+    "r": "l",
+    "hl": "hr",
+    "hr": "hl",
+    "fl": "fr",
+    "fr": "fl",
+}
+_SIDE = re.compile(r"left|(?<![a-z])right|(?<=half)right|(?<=full)right|(?<![a-z])[hf]?[lr](?![a-z])")
+_ANGLE = re.compile(r"(?<![a-z0-9])[-+−]?(?=\d)|(?<=yaw)[-+−]?(?=\d)|(?<=pan)[-+−]?(?=\d)")
+
+
+def is_mirrored(spec: Augment, copy: int) -> bool:
+    """Copy 0 is the original, and the odd ones are mirrored."""
+    return spec.mirror and copy % 2 == 1
+
+
+def altered(images: np.ndarray, spec: Augment, copy: int) -> np.ndarray:
+    """One copy of each image. Its random numbers depend on the copy's number and the image's row alone."""
+    if copy and (spec.shift or spec.scale or spec.rotate or spec.brightness):
+        from jaxface.devices import map_rows
+
+        ranges = [spec.shift, spec.shift, spec.scale, np.radians(spec.rotate), spec.brightness]
+        draws = np.random.default_rng(copy).uniform(-1, 1, (len(images), len(ranges))) * ranges
+        images = map_rows(_warp, (), (images, np.float32(draws)))
+    return images[:, :, ::-1] if is_mirrored(spec, copy) else images
+
+
+def mirror_classes(classes: list[str], label: str) -> np.ndarray:
+    """The class of each class's mirror image, or −1 where the data has no such class.
+
+    Left and right swap, as words or as L and R. Where some class is a negative number, so do signs,
+    unless the label is called pitch or tilt.
+    """
+    names = [name.casefold() for name in classes]
+    if label == "subject":
+        return np.arange(len(names))
+    signed = not re.search("pitch|tilt|valence|arousal", label) and any(
+        "-" in m or "−" in m for n in names for m in _ANGLE.findall(n)
+    )
+
+    def key(name: str, mirrored: bool) -> str:
+        name = _SIDE.sub(lambda side: _OPPOSITES[side[0]], name) if mirrored else name
+        if signed and (match := _ANGLE.search(name)):
+            negative = (match[0] in ("-", "−")) != mirrored and not re.match(
+                r"0+(\.0*)?(?![\d.])", name[match.end() :]
+            )
+            return f"{name[: match.start()]}{'-' if negative else '+'}{name[match.end() :]}"
+        return name
+
+    position = {key(name, False): i for i, name in enumerate(names)}
+    return np.array([position.get(key(name, True), -1) for name in names])
+
+
+def _warp(row: tuple[Any, Any]) -> Any:
+    import jax.numpy as jnp
+    from jax.scipy.ndimage import map_coordinates
+
+    image, (down, right, zoom, angle, gain) = row
+    height, width = image.shape
+    y, x = jnp.indices(image.shape, jnp.float32)
+    y, x = (y - (height - 1) / 2) / (1 + zoom), (x - (width - 1) / 2) / (1 + zoom)
+    source_y = y * jnp.cos(angle) - x * jnp.sin(angle) + (height - 1) / 2 + down * height
+    source_x = y * jnp.sin(angle) + x * jnp.cos(angle) + (width - 1) / 2 + right * width
+    pixels = map_coordinates(jnp.float32(image), [source_y, source_x], order=1, mode="nearest")
+    return jnp.uint8(jnp.rint(pixels * (1 + gain)).clip(0, 255))

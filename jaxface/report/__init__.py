@@ -1,0 +1,1 @@
+"""Results → tables, figures and a page. Imports no JAX."""

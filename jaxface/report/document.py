@@ -1,0 +1,114 @@
+"""A report as plain content, and that content as HTML, Markdown, LaTeX and terminal output."""
+
+import base64
+import csv
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxface.report import text
+from jaxface.system import one_line
+
+
+class Table(NamedTuple):
+    """`columns` maps each heading to its cells, which are text already."""
+
+    name: str
+    caption: str
+    columns: dict[str, list[str]]
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns.values(), strict=True))
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            all(cell[:1].isdigit() or cell[:1] in f"+-{text.MISSING}" for cell in cells)
+            for cells in self.columns.values()
+        ]
+
+
+class Picture(NamedTuple):
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+
+
+class Section(NamedTuple):
+    title: str
+    paragraphs: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    pictures: Sequence[Picture] = ()
+    items: Sequence[str] = ()
+
+
+class Document(NamedTuple):
+    title: str
+    lead: str
+    sections: Sequence[Section]
+
+
+def render(document: Document, template: str) -> str:
+    """Fill `page.html` or `page.md`. Every value that a template prints is escaped for its format."""
+    import jinja2
+
+    is_html = template.endswith(".html")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxface.report"),
+        autoescape=is_html,
+        finalize=None if is_html else text.markdown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    sections = [section for section in document.sections if any(section[1:])]
+    return environment.get_template(template).render(
+        title=document.title, lead=document.lead, sections=sections
+    )
+
+
+def to_latex(table: Table) -> str:
+    """A `table` float that needs the booktabs package."""
+    head, *body = (" & ".join(map(text.latex, row)) + r" \\" for row in [table.columns, *table.rows])
+    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
+    opening = [
+        r"\begin{table}",
+        r"\centering\small",
+        rf"\caption{{{text.latex(table.caption)}}}",
+        rf"\label{{tab:{table.name}}}",
+    ]
+    rules = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+    return "\n".join([*opening, *rules, r"\end{tabular}", r"\end{table}", ""])
+
+
+def print_table(table: Table) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading, numeric in zip(table.columns, table.numeric, strict=True):
+        grid.add_column(Text(one_line(heading)), justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(Text(one_line(cell)) for cell in row))
+    console = Console()
+    console = console if console.is_terminal else Console(width=400)
+    console.print(grid)
+    if table.caption:
+        console.print(Text(one_line(table.caption), "dim"), soft_wrap=True)
+
+
+def print_columns(columns: dict[str, list], as_csv: bool) -> None:
+    if as_csv:
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        csv.writer(sys.stdout, lineterminator="\n").writerows(map(text.spreadsheet, row) for row in rows)
+        return
+    cells = {
+        name: [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in column]
+        for name, column in columns.items()
+    }
+    print_table(Table("", "", cells))

@@ -1,0 +1,1 @@
+"""Drawing, apart from the statistics that it shows."""

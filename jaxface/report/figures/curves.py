@@ -1,0 +1,70 @@
+"""Loss against epoch."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from jaxface.report import prose
+from jaxface.report.figures import style
+from jaxface.vocabulary import CURVES
+
+MOST_LINES = 12
+
+
+def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axes:
+    """One setting's training, validation and test loss, with a band over seeds and the median stop marked."""
+    ax = style.axes(ax)
+    for i, part in enumerate(CURVES):
+        if f"{part}_curve" in results:
+            _band(ax, results, part, setting, style.COLOURS[i], ("-", "-.", "--")[i], part)
+    status = results["status"].values[setting]
+    if np.isin(status, ("goal", "min_grad", "validation")).any():
+        stop = np.median(results["epochs"].values[setting][status != ""])
+        ax.axvline(stop, color="#666666", linestyle=":", **style.named("median stop"))
+    return _label(ax, results, setting, "")
+
+
+def curves_by(results: xr.Dataset, key: str, setting: int = 0, ax: Axes | None = None) -> Axes:
+    """The training loss for each value of a swept key, with the other keys as in `setting`."""
+    ax, alike = style.axes(ax), results["variant"].values == results["variant"].values[setting]
+    for other in set(prose.swept(results)) - {key}:
+        alike &= prose.values(results, other) == prose.values(results, other)[setting]
+    members = np.flatnonzero(alike)
+    for i, member in enumerate(members[:: -(-len(members) // MOST_LINES)]):
+        look = style.line(i)
+        _band(
+            ax, results, "train", member, look["color"], look["linestyle"], prose.values(results, key)[member]
+        )
+    return _label(ax, results, setting, "training ")
+
+
+def _band(
+    ax: Axes, results: xr.Dataset, part: str, setting: int, colour: str, dashes: str, name: str
+) -> None:
+    """The mean over folds of each seed that stayed finite, and the range of those."""
+    status = results["status"].values[setting]
+    stable = ((status != "") & (status != "diverged")).all(axis=0)
+    failures = (status == "diverged").sum()
+    name += f" ({failures} diverged)" if failures else ""
+    if not stable.any():
+        ax.plot([], [], color=colour, linestyle=dashes, **style.named(name))
+        return
+    epochs = results["epoch"].values
+    losses = results[f"{part}_curve"].values[setting][:, stable].mean(axis=0, dtype=float)
+    ax.plot(epochs, losses.mean(axis=0), color=colour, linestyle=dashes, **style.named(name))
+    ax.fill_between(epochs, losses.min(axis=0), losses.max(axis=0), color=colour, alpha=0.2, linewidth=0)
+
+
+def _label(ax: Axes, results: xr.Dataset, setting: int, prefix: str) -> Axes:
+    ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ax.xaxis.set_major_formatter("{x:g}")
+    low, high = ax.dataLim.intervaly
+    if 0 < 20 * low < high < np.inf:
+        style.log_scale(ax, "y")
+    loss = prose.resolved(results, setting).get("train", {}).get("loss", "")
+    ax.set(
+        xlim=(0, max(results["epoch"].values[-1], 1)),
+        xlabel="epoch",
+        ylabel=prefix + ("MSE" if loss == "mse" else f"{loss} loss".strip()),
+    )
+    return ax

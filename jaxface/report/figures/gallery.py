@@ -1,0 +1,280 @@
+"""Which figures a report has: they follow from what was swept and what was kept."""
+
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from jaxface.report import prose
+from jaxface.report.document import Picture
+from jaxface.report.figures import accuracy, curves, learnt, style, sweeps
+from jaxface.report.text import label
+from jaxface.results import tables
+from jaxface.results.answers import ON_TEST, answers, best_settings, variants
+from jaxface.results.exhibits import unpack
+
+# A figure with its file's name and its caption.
+Figures = Iterator[tuple[Figure, str, str]]
+_MOST_AXES, _MOST_PANELS, _MOST_LINES = 5, 4, 8
+
+
+def _saved(figures: Callable[["Gallery"], Figures]) -> Callable[["Gallery"], list[Picture]]:
+    @wraps(figures)
+    def pictures(gallery: "Gallery") -> list[Picture]:
+        with style.applied():
+            return [style.finish(*figure, prose.caveat(gallery.results)) for figure in figures(gallery)]
+
+    return pictures
+
+
+class Gallery:
+    """Each method gives the pictures of one section."""
+
+    def __init__(self, results: xr.Dataset) -> None:
+        self.results, self.variants, self.best = results, variants(results), best_settings(results)
+        self.axes = list(
+            dict.fromkeys(
+                key for members in list(self.variants.values())[:50] for key in prose.swept(results, members)
+            )
+        )
+
+    @_saved
+    def answer(self) -> Figures:
+        figure, (ax,) = style.panels(
+            1, height=accuracy.headline_height(tables.settings(self.results).drop_duplicates("variant")) + 0.2
+        )
+        style.legend(figure, accuracy.headline(self.results, ax))
+        yield figure, "headline", "Accuracy with its 95% interval, beside two baselines on the same folds."
+
+    @_saved
+    def settings(self) -> Figures:
+        results, metrics = self.results, sweeps.main_metrics(self.results)
+        for key in self.axes[:_MOST_AXES] or ["variant"] * (1 < len(self.variants) <= 12):
+            if key == "projection.dims" and len(self.variants) > _MOST_LINES and "features.kind" in results:
+                yield self._dims()
+                continue
+            rivals = ["variant"] * (len(self.variants) > 1) + sorted(
+                self.axes, key=lambda other: other != "train.momentum"
+            )
+            by = next(
+                (
+                    other
+                    for other in rivals
+                    if other != key and len(set(prose.values(results, other))) <= _MOST_LINES
+                ),
+                None,
+            )
+            figure, axes = style.panels(len(metrics), height=2.3 if key != "variant" else 2.7)
+            for ax, metric in zip(axes, metrics, strict=True):
+                sweeps.axis(results, key, metric, by, ax)
+            style.legend(figure, axes[0], by and prose.short(by))
+            averaged = " Other swept keys are averaged." if {*rivals} - {key, by} else ""
+            crosses = " A cross marks diverged runs." if (results["status"] == "diverged").any() else ""
+            yield (
+                figure,
+                _file("by", key),
+                f"Means against {prose.short(key)}, with one standard deviation over seeds.{averaged}{crosses}",
+            )
+        first = next(iter(self.variants.values()))
+        if (
+            len(
+                keys := sorted(
+                    prose.swept(results, first),
+                    key=lambda key: (key != "train.learning_rate", key != "train.momentum"),
+                )
+            )
+            > 1
+        ):
+            figure, (ax,) = style.panels(
+                1, height=min(4.0, 1.3 + 0.35 * len(set(prose.values(results, keys[1]))))
+            )
+            sweeps.heat_map(results.isel(setting=first), keys[0], keys[1], ax=ax)
+            yield (
+                figure,
+                "heat-map",
+                f"Means over {prose.short(keys[0])} and {prose.short(keys[1])}{self._of_first()}. An asterisk marks diverged runs.",
+            )
+
+    @_saved
+    def errors(self) -> Figures:
+        results, shown = self.results, answers(self.results)[:_MOST_PANELS]
+        optimistic = " The setting is the best on test, so this is optimistic." * any(
+            a.selection == ON_TEST for a in shown
+        )
+        if results.sizes["class"] <= 200:
+            large = results.sizes["class"] > 8
+            figure, axes = style.panels(
+                len(shown := shown[: 1 if large else None]), height=5.0 if large else 2.9
+            )
+            for ax, answer in zip(axes, shown, strict=True):
+                accuracy.confusion(results, answer.variant, ax).set_title(
+                    label(answer.variant) if len(self.variants) > 1 else ""
+                )
+            yield (
+                figure,
+                "confusion",
+                f"The percentage of each class's test images that was given each class.{optimistic}",
+            )
+        if results["subject"].values[0]:
+            figure, (ax,) = style.panels(1, height=2.4)
+            accuracy.people(results, ax=ax)
+            yield (
+                figure,
+                "people",
+                f"Accuracy for each person{self._of_first()}; the dashed line is the mean.{optimistic}",
+            )
+
+    @_saved
+    def training(self) -> Figures:
+        results = self.results
+        trained = [setting for setting in self.best.values() if results["form"].values[setting]][
+            :_MOST_PANELS
+        ]
+        if not trained or "train_curve" not in results:
+            return
+        figure, axes = style.panels(len(trained), height=2.8 if len(trained) == 1 else 2.4)
+        for ax, setting in zip(axes, trained, strict=True):
+            curves.curves(results, setting, ax).set_title(
+                self._title(setting, 100 if len(trained) == 1 else 44)
+            )
+        style.legend(figure, max(axes, key=lambda ax: len(ax.lines)))
+        yield (
+            figure,
+            "curves",
+            "Loss during training: the mean and range over seeds, each averaged over folds. A run that has stopped keeps its last value.",
+        )
+        own = prose.swept(results, self.variants[results["variant"].values[trained[0]]])
+        for key in sorted(own, key=lambda key: not key.startswith("train."))[:2]:
+            figure, (ax,) = style.panels(1, height=3.0)
+            style.legend(figure, curves.curves_by(results, key, trained[0], ax), prose.short(key))
+            yield (
+                figure,
+                _file("curves-by", key),
+                f"Training loss for each {prose.short(key)}, with the other keys as in setting {results['setting'].values[trained[0]]}.",
+            )
+
+    @_saved
+    def learnt(self) -> Figures:
+        yield from self._weights()
+        yield from self._grid(
+            "embedding",
+            learnt.embedding,
+            "The first two dimensions of each projection on the first fold. Faint dots are training images; outlined marks are held out.",
+        )
+        yield from self._grid(
+            "distances",
+            learnt.distances,
+            "Distances from held-out to training images in each projection, on the first fold.",
+        )
+        if bases := list(unpack(self.results, "basis").items())[:10]:
+            figure, axes = style.panels(
+                len(bases), 1 if len(bases) < 3 else 2, height=1.6 if len(bases) < 3 else 0.95
+            )
+            for ax, (setting, tiles) in zip(axes, bases, strict=True):
+                learnt.signed_tiles(ax, tiles, 6)
+                ax.set_title(self._front(setting))
+            yield figure, "basis", "The leading basis vectors of each projection as images; mid-grey is zero."
+        for setting in list(unpack(self.results, "windows"))[:1]:
+            names = self.results["class"].values[:12]
+            figure, axes = style.panels(len(names), 4, height=2.1)
+            for i, (ax, name) in enumerate(zip(axes, names, strict=True)):
+                learnt.windows(self.results, setting, i, ax)
+                ax.set_title(label(name, 20))
+            yield (
+                figure,
+                "windows",
+                "The windows that boosting picked for each class, on the mean training face. Earlier picks are bolder.",
+            )
+        yield from self._faces()
+
+    def _weights(self) -> Figures:
+        outputs = unpack(self.results, "output_weights")
+        for number, setting in enumerate(list(unpack(self.results, "first_weights"))[:3]):
+            figure, axes = style.panels(1 + (setting in outputs), height=2.6)
+            learnt.weights(self.results, setting, axes[0])
+            if setting in outputs:
+                learnt.output_weights(self.results, setting, axes[1])
+            beside = ", beside the output layer's weights" * (setting in outputs)
+            which = f" ({prose.describe(self.results, setting)})" * (self.results.sizes["setting"] > 1)
+            yield (
+                figure,
+                "weights" + f"-{number + 1}" * bool(number),
+                f"The first layer's weights as images{beside}, for the first seed and fold{which}. Mid-grey is zero.",
+            )
+
+    def _grid(self, kind: str, draw: Callable[..., Any], caption: str) -> Figures:
+        """A panel for each projection, with representations side by side."""
+        if not (settings := list(unpack(self.results, kind))):
+            return
+        kinds = [prose.resolved(self.results, setting)["features"]["kind"] for setting in settings]
+        order = sorted(range(len(kinds)), key=lambda i: kinds[:i].count(kinds[i]))
+        columns = len(set(kinds)) if 1 < len(set(kinds)) <= 4 else min(len(kinds), 3)
+        figure, axes = style.panels(
+            len(settings), columns, height=3.2 if columns == 1 else 1.5 if kind == "embedding" else 1.1
+        )
+        for ax, i in zip(axes, order, strict=True):
+            draw(self.results, settings[i], ax).set_title(self._front(settings[i]))
+        style.legend(figure, axes[0])
+        yield figure, kind, caption
+
+    def _faces(self) -> Figures:
+        faces = {
+            prose.resolved(self.results, s)["features"]["scaling"]: face
+            for s, face in unpack(self.results, "scaled_face").items()
+        }
+        if faces:
+            figure, axes = style.panels(len(faces), 5, height=1.9)
+            for ax, (scaling, face) in zip(axes, faces.items(), strict=True):
+                figure.colorbar(style.mosaic(ax, face[None], 1), ax=ax, location="bottom")
+                ax.set_title(scaling)
+            yield figure, "scaled-face", "One held-out face under each scaling."
+        for setting, tiles in list(unpack(self.results, "rebuilt_face").items())[:1]:
+            figure, (ax,) = style.panels(1, height=1.3)
+            counts = learnt.exhibit(self.results, "rebuilt_counts", setting).astype(int)
+            style.mosaic(ax, tiles, 7, ["original", *counts], vmin=0, vmax=255)
+            yield (
+                figure,
+                "rebuilt-face",
+                "A held-out face, rebuilt from fewer and fewer principal components.",
+            )
+
+    def _dims(self) -> tuple[Figure, str, str]:
+        kinds = self.results["features.kind"].values
+        figure, axes = style.panels(len(set(kinds)), 3, height=3.0)
+        for ax, kind in zip(axes, dict.fromkeys(kinds), strict=True):
+            by = "projection.kind" if "projection.kind" in self.results else None
+            sweeps.axis(
+                self.results.isel(setting=np.flatnonzero(kinds == kind)), "projection.dims", by=by, ax=ax
+            ).set_title(kind)
+            if ax is not axes[0]:
+                ax.sharey(axes[0])
+                ax.set_ylabel("")
+        axes[0].autoscale(axis="y")
+        style.legend(figure, axes[0])
+        return (
+            figure,
+            _file("by", "projection.dims"),
+            "Test accuracy against the number of dimensions asked for; a method with fewer uses all that it has.",
+        )
+
+    def _front(self, setting: int) -> str:
+        keys = prose.resolved(self.results, setting)
+        name = (
+            self.results["variant"].values[setting]
+            if len(self.variants) > 1
+            else f"{keys['features']['kind']}, {keys['projection']['kind']}"
+        )
+        return label(name, 30)
+
+    def _title(self, setting: int, most: int) -> str:
+        return label(prose.describe(self.results, setting), most) if self.results.sizes["setting"] > 1 else ""
+
+    def _of_first(self) -> str:
+        return f", for “{next(iter(self.variants))}”" if len(self.variants) > 1 else ""
+
+
+def _file(prefix: str, key: str) -> str:
+    return f"{prefix}-{key.replace('.', '-').replace('_', '-')}"

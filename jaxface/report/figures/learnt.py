@@ -1,0 +1,92 @@
+"""What a setting learnt on the first fold: weights, embeddings, distances and windows."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from jaxface.errors import InputError, some
+from jaxface.report.figures import style
+from jaxface.results.exhibits import unpack
+
+
+def exhibit(results: xr.Dataset, kind: str, setting: int | None) -> np.ndarray:
+    kept = unpack(results, kind)
+    if not kept or (setting is not None and setting not in kept):
+        raise InputError(f"these results keep {kind} only for the settings [{some(kept)}].")
+    return kept[next(iter(kept)) if setting is None else setting]
+
+
+def signed_tiles(ax: Axes, tiles: np.ndarray, columns: int, titles: list = []) -> None:  # noqa: B006
+    """Each tile on its own scale, with zero as mid-grey."""
+    peaks = np.quantile(abs(tiles), 0.995, axis=(1, 2), keepdims=True)
+    style.mosaic(ax, tiles / np.where(peaks, peaks, 1), columns, titles, vmin=-1, vmax=1)
+
+
+def weights(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
+    """Each unit of the first layer as an image."""
+    ax, tiles = style.axes(ax), exhibit(results, "first_weights", setting)
+    signed_tiles(ax, tiles, 4 if len(tiles) > 6 else 3, [f"unit {i + 1}" for i in range(len(tiles))])
+    return ax
+
+
+def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
+    values = exhibit(results, "output_weights", setting).T
+    peak = abs(values).max() or 1
+    style.cells(ax, values, np.char.mod("%.1f", values), cmap="PuOr_r", vmin=-peak, vmax=peak, aspect="auto")
+    style.name_ticks(ax, "x", results["class"].values, 12)
+    style.name_ticks(ax, "y", [f"unit {i + 1}" for i in range(len(values))])
+
+
+def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
+    """The first two dimensions of a projection: faint dots for training images, outlined marks for held-out ones."""
+    ax, (x, y, label, held_out) = style.axes(ax), exhibit(results, "embedding", setting).T
+    for i, name in enumerate(results["class"].values[:24]):
+        look, train, test = (
+            style.line(i) | {"linestyle": "none"},
+            (label == i) & (held_out == 0),
+            (label == i) & (held_out == 1),
+        )
+        ax.plot(x[train], y[train], **look, markersize=2, alpha=0.35, markeredgewidth=0)
+        ax.plot(
+            x[test],
+            y[test],
+            **look,
+            markersize=3.2,
+            markeredgecolor="black",
+            markeredgewidth=0.4,
+            zorder=3,
+            **style.named(name),
+        )
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set(visible=True, color="#bbbbbb")
+    return ax
+
+
+def distances(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
+    """Distances from held-out to training images after a projection, within and between classes."""
+    ax, (centres, within, between) = style.axes(ax), exhibit(results, "distances", setting)
+    for i, (name, shares) in enumerate({"within a class": within, "between classes": between}.items()):
+        ax.plot(centres, shares, color=style.COLOURS[i], linestyle=("-", "--")[i], **style.named(name))
+        ax.fill_between(centres, shares, color=style.COLOURS[i], alpha=0.15, linewidth=0)
+    ax.set(yticks=[], ylim=(0, None), xlim=(0, None))
+    ax.locator_params("x", nbins=3)
+    return ax
+
+
+def windows(results: xr.Dataset, setting: int, label: int, ax: Axes) -> None:
+    """The windows that one class's booster picked, on the mean training face; the first picks are the boldest."""
+    picks = exhibit(results, "windows", setting)
+    ax.imshow(exhibit(results, "mean_face", setting), cmap="gray")
+    for rank, (top, left, bottom, right, _) in enumerate(picks[picks[:, 4] == label]):
+        ax.add_patch(
+            Rectangle(
+                (left - 0.5, top - 0.5),
+                right - left,
+                bottom - top,
+                fill=False,
+                color=style.COLOURS[4],
+                linewidth=max(0.4, 1.8 * 0.8**rank),
+            )
+        )
+    ax.set_axis_off()

@@ -1,0 +1,169 @@
+"""One look for every figure: Okabe and Ito's colours, with markers and dashes so that none is needed."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from jaxface.report.document import Picture
+from jaxface.report.text import label
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
+MARKERS = "os^Dv<>Ph"
+WIDTH = 6.4
+_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
+_RC = {
+    "font.size": 9, "axes.titlesize": 9, "legend.fontsize": 8, "legend.frameon": False, "figure.dpi": 160,
+    "axes.spines.top": False, "axes.spines.right": False, "lines.markersize": 4, "lines.linewidth": 1.4,
+    "pdf.fonttype": 42, "text.usetex": False, "text.parse_math": True, "axes.formatter.useoffset": False,
+}  # fmt: skip
+
+
+@contextmanager
+def applied() -> Iterator[None]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+    with mpl.rc_context(_RC | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def line(index: int) -> dict[str, Any]:
+    dashes = ("-", "--", ":")[index // len(COLOURS) % 3]
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": dashes,
+    }
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.gca()
+
+
+def panels(
+    count: int, columns: int = 2, height: float = 2.6, width: float = WIDTH
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels, each `height` inches high."""
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = Figure((width, height * rows + 0.2), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def log_scale(ax: Axes, which: str, ticks: Sequence[float] | None = None) -> None:
+    """With plain numbers, which read better than powers and need no typesetting."""
+    getattr(ax, f"set_{which}scale")("log")
+    axis = getattr(ax, f"{which}axis")
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter("{x:g}")
+    low, high = axis.get_view_interval()
+    decades = np.log10(high / low) if low > 0 else 1
+    axis.set_major_locator(
+        ticker.FixedLocator(ticks)
+        if ticks
+        else ticker.LogLocator(subs=(1, 2, 5) if decades < 2.2 else (1,), numticks=8)
+    )
+
+
+def name_ticks(ax: Axes, which: str, names: Sequence[object], most: int = 30) -> None:
+    """Label positions 0, 1, ... with names, leaving some out where they would overlap."""
+    positions = range(0, len(names), math.ceil(len(names) / most))
+    labels = [label(names[i], 40 if which == "y" else 22) for i in positions]
+    crowded = which == "x" and len(labels) * (1 + max(map(len, labels))) > 11 * ax.bbox.width / ax.figure.dpi
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    getattr(ax, f"set_{which}ticks")(positions, labels, **slant)
+
+
+def cells(ax: Axes, values: np.ndarray, texts: np.ndarray, **options: Any) -> Any:
+    """A heat map, with `texts` in its cells if they fit."""
+    image = ax.imshow(values, **options)
+    if max(values.shape) <= 13:
+        for (row, column), value in np.ndenumerate(values):
+            dark = not np.isnan(value) and np.dot(image.to_rgba(value)[:3], (0.3, 0.6, 0.1)) < 0.5
+            ax.text(
+                column,
+                row,
+                texts[row, column],
+                ha="center",
+                va="center",
+                size=8,
+                color="white" if dark else "black",
+                in_layout=False,
+            )
+    ax.spines[:].set_visible(False)
+    return image
+
+
+def mosaic(ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[object] = (), **options: Any) -> Any:
+    """Images side by side in one `Axes`, which is far quicker than one for each."""
+    count, height, width = tiles.shape
+    columns, gap, top = (
+        min(columns, count),
+        max(1, width // 12),
+        max(2, height // 4) if len(titles) else max(1, width // 12),
+    )
+    sheet = np.full((math.ceil(count / columns) * (height + top), columns * (width + gap) - gap), np.nan)
+    for i, tile in enumerate(tiles):
+        y, x = i // columns * (height + top) + top, i % columns * (width + gap)
+        sheet[y : y + height, x : x + width] = tile
+        if i < len(titles):
+            ax.text(
+                x + width / 2 - 0.5,
+                y - 1,
+                label(titles[i], 2 + 80 // columns),
+                ha="center",
+                va="bottom",
+                size=8,
+            )
+    ax.set_axis_off()
+    return ax.imshow(sheet, **({"cmap": "gray", "interpolation": "nearest"} | options))
+
+
+def legend(figure: Figure, ax: Axes, title: str | None = None) -> None:
+    """One legend above all the panels, from the lines of `ax` that have a `gid`."""
+    handles = [artist for artist in (*ax.lines, *ax.collections, *ax.patches) if artist.get_gid()]
+    names = [handle.get_gid() for handle in handles]
+    if handles:
+        columns = max(1, min(len(names), 84 // (8 + max(map(len, names)))))  # type: ignore[arg-type]
+        figure.legend(
+            handles,
+            names,
+            loc="outside upper center",
+            ncols=columns,
+            title=title and label(title),
+            title_fontsize=8,
+        )
+
+
+def named(name: object) -> dict[str, str]:
+    """Keywords for a line in the legend. Matplotlib would hide a `label` that starts with an underscore."""
+    return {"label": label(name), "gid": label(name)}
+
+
+def finish(figure: Figure, name: str, caption: str, caveat: str) -> Picture:
+    """Lay the figure out once, and save it as PNG and PDF."""
+    if caveat:
+        figure.supxlabel(caveat, size=7, color="#555555")
+    canvas, png, pdf = FigureCanvasAgg(figure), io.BytesIO(), io.BytesIO()
+    canvas.draw()
+    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(
+        png, "PNG", compress_level=3, dpi=(160, 160)
+    )
+    figure.set_layout_engine(None)
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Picture(name, f"{caption} {caveat}".strip(), png.getvalue(), pdf.getvalue())

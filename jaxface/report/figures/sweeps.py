@@ -1,0 +1,116 @@
+"""Metrics against the keys that were swept."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from jaxface.report import prose
+from jaxface.report.figures import style
+from jaxface.report.text import metric_name
+from jaxface.results.answers import per_seed
+
+
+def main_metrics(results: xr.Dataset) -> list[str]:
+    """Up to four, the most telling first."""
+    names = results.attrs["metrics"].split()
+    held_out = sorted(
+        (name for name in names if name.startswith("test_")), key=lambda name: name != "test_accuracy"
+    )
+    return [
+        *(held_out or [name for name in names if name.startswith("train_")]),
+        *({"partiality"} & set(names)),
+        "seconds",
+    ][:4]
+
+
+def axis(
+    results: xr.Dataset, key: str, metric: str | None = None, by: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A metric against a swept key (or "variant"), with a line for each value of `by`.
+
+    Points are means over the other keys, and bars one standard deviation over seeds. A cross marks divergence.
+    """
+    ax, metric = style.axes(ax), metric or main_metrics(results)[0]
+    names, lines = (
+        prose.values(results, key),
+        prose.values(results, by) if by else np.full(results.sizes["setting"], ""),
+    )
+    numeric, order = results[key].dtype.kind in "if", [name for name in dict.fromkeys(names) if name]
+    place = {name: float(name) if numeric else i for i, name in enumerate(order)}
+    seeds, ran = _scaled(results, metric), results["status"].values[:, 0] != ""
+    seeds, failed = (
+        np.where(ran, seeds, seeds[:, :1]),
+        (results["status"].values == "diverged").any(axis=(1, 2)),
+    )
+    for i, line in enumerate(dict.fromkeys(lines[names != ""])):
+        groups = {
+            place[name]: members
+            for name in sorted(order, key=place.__getitem__)
+            if (members := (names == name) & (lines == line)).any()
+        }
+        x, values = (
+            np.array(list(groups)),
+            np.array([seeds[members].mean(axis=0) for members in groups.values()]),
+        )
+        mean, std = values.mean(axis=1), values.std(axis=1, ddof=min(1, values.shape[1] - 1))
+        look = style.line(i) | ({} if numeric else {"linestyle": "none"})
+        ax.vlines(x, mean - std, mean + std, color=look["color"], linewidth=1)
+        ax.plot(
+            x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=max(1, len(x) // 30)
+        )
+        if (unstable := [failed[members].any() for members in groups.values()]).count(True):
+            ax.plot(
+                x[unstable],
+                np.full(sum(unstable), 0.03),
+                "x",
+                color=look["color"],
+                transform=ax.get_xaxis_transform(),
+            )
+    if not numeric:
+        style.name_ticks(ax, "x", order)
+        ax.set_xlim(-0.5, len(order) - 0.5)
+    elif 0 < 20 * min(place.values()) < max(place.values()):
+        style.log_scale(ax, "x", list(place.values()) if len(place) <= 4 else None)
+    ax.set(xlabel=prose.short(key), ylabel=metric_name(metric))
+    return ax
+
+
+def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax: Axes | None = None) -> Axes:
+    """A metric over two swept keys, averaged over the others. An asterisk marks divergence."""
+    ax, metric = style.axes(ax), metric or main_metrics(results)[0]
+    columns, across = pd.factorize(prose.values(results, x))
+    rows, down = pd.factorize(prose.values(results, y))
+    totals, counts, failures = np.zeros((3, len(down), len(across)))
+    np.add.at(
+        totals,
+        (rows, columns),
+        _scaled(results, metric).mean(axis=1, where=results["status"].values[:, 0] != ""),
+    )
+    np.add.at(counts, (rows, columns), 1)
+    np.add.at(failures, (rows, columns), (results["status"].values == "diverged").sum(axis=(1, 2)))
+    means = totals / np.where(counts, counts, np.nan)
+    texts = np.where(
+        np.isnan(means), "", np.char.mod("%.1f" if metric.endswith("accuracy") else "%.2g", means)
+    )
+    image = style.cells(
+        ax,
+        means,
+        np.char.add(texts, np.where(failures, "*", "")),
+        cmap="cividis",
+        aspect="auto",
+        origin="lower",
+    )
+    ax.figure.colorbar(image, ax=ax, label=metric_name(metric))
+    style.name_ticks(ax, "x", [_rounded(name) for name in across], 14)
+    style.name_ticks(ax, "y", [_rounded(name) for name in down], 14)
+    ax.set(xlabel=prose.short(x), ylabel=prose.short(y))
+    return ax
+
+
+def _rounded(name: str) -> str:
+    return f"{float(name):.3g}" if name.count(".") == 1 and name.replace(".", "").isdigit() else name
+
+
+def _scaled(results: xr.Dataset, metric: str) -> np.ndarray:
+    return per_seed(results, metric) * (100 if metric.endswith("accuracy") else 1)

@@ -1,0 +1,110 @@
+"""`jaxface inspect`: what is in a data set, and what a model will see of it."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from jaxface.data import audit, pixels
+from jaxface.data.faces import Faces
+from jaxface.data.sources import open_source
+from jaxface.errors import some
+from jaxface.features import lighting
+from jaxface.report.document import Section, Table
+from jaxface.report.figures import style
+from jaxface.report.terminal import print_sections
+from jaxface.report.write import to_csv
+from jaxface.results.folder import claim
+from jaxface.spec.grid import Sweep
+from jaxface.spec.schema import View
+
+_MOST_ROWS, _MOST_CLASSES = 60, 12
+_SHEET_COLUMNS, _SHEET_ROWS = 10, 8
+_SEEN_BYTES = 2**28
+
+
+def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
+    """Print the counts and the audit, and return the folder of the contact sheet. Bad files are listed, not refused."""
+    spec = sweep.data.model_copy(update={"source": source or sweep.data.source, "skip_bad": True})
+    faces = open_source(spec).where(spec.where, spec.exclude)
+    label = faces.find_column(spec.label, "data.label") if spec.label else faces.main_label
+    image, sizes = sweep.rows[0].setting.image, _sizes(faces)
+    view = image.view
+    if view.height is None and sizes and (len(sizes) > 1 or np.prod(sizes[0][0]) * len(faces) > _SEEN_BYTES):
+        view = View(64, max(1, round(64 * sizes[0][0][1] / sizes[0][0][0])))
+    seen = faces.see(view, label)
+    copies = audit.find_copies([seen.pixels])
+
+    people = f"{len(set(faces.column('subject'))):,}" if "subject" in faces.table else "unknown"
+    facts = [f"{faces.source}: {len(faces):,} images of {people} people, in the {faces.layout} layout."]
+    facts += [f"Sizes, height × width: {some(f'{n:,} of {h}×{w}' for (h, w), n in sizes)}."] if sizes else []
+    facts += [
+        f"{name}: {_counts(faces, name)}." for name in (*faces.label_columns, *({"split"} & set(faces.table)))
+    ]
+    findings = audit.findings(faces, label, [seen], copies) + [
+        f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]
+    ]
+    findings += [] if (copies != np.arange(len(copies))).any() else ["No duplicates."]
+    print_sections([Section("", facts), Section("", tables=_people(faces, label), items=findings)])
+
+    out = out or Path("reports", f"inspect-{Path(faces.source).name.split('.')[0]}")
+    with claim(out) as folder:
+        folder.write("images.csv", _listing(faces, seen.missed, copies))
+        if faces.has_images:
+            folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, image.lighting))
+    return out / ("contact-sheet.png" if faces.has_images else "images.csv")
+
+
+def _sizes(faces: Faces) -> list[tuple[tuple[int, int], int]]:
+    return pixels.count_sizes(faces.store, faces.column("path")).most_common() if faces.has_images else []
+
+
+def _counts(faces: Faces, column: str) -> str:
+    return some(
+        (f"{name or '(blank)'} {count:,}" for name, count in sorted(Counter(faces.column(column)).items())),
+        _MOST_CLASSES,
+    )
+
+
+def _people(faces: Faces, label: str | None) -> list[Table]:
+    if "subject" not in faces.table:
+        return []
+    subjects = faces.column("subject")
+    totals = Counter(subjects)
+    people = sorted(totals)[:_MOST_ROWS]
+    columns = {"subject": people, "images": [str(totals[person]) for person in people]}
+    if label and len(classes := sorted(set(faces.column(label)))) <= _MOST_CLASSES:
+        pairs = Counter(zip(subjects, faces.column(label), strict=True))
+        columns |= {f"{name} ": [str(pairs[person, name]) for person in people] for name in classes}
+    return [
+        Table(
+            "people",
+            f"The first {len(people)} of {len(totals):,} people." if len(totals) > len(people) else "",
+            columns,
+        )
+    ]
+
+
+def _listing(faces: Faces, missed: np.ndarray, copies: np.ndarray) -> bytes:
+    paths = np.array(faces.column("path"))
+    return to_csv(
+        faces.table.assign(
+            face_missed=missed, duplicate_of=np.where(copies == np.arange(len(paths)), "", paths[copies])
+        )
+    )
+
+
+def _sheet(faces: Faces, label: str | None, images: np.ndarray, missed: np.ndarray, light: str) -> bytes:
+    """An even sample of the images in order of class, after any in which no face was found."""
+    names = np.array(faces.column(label) if label else [""] * len(faces))
+    flagged, rest = np.flatnonzero(missed)[:_SHEET_COLUMNS], np.flatnonzero(~missed)
+    rest = np.random.default_rng(0).permutation(rest)[: _SHEET_COLUMNS * _SHEET_ROWS - len(flagged)]
+    rows = np.r_[flagged, rest[np.argsort(names[rest], kind="stable")]]
+    titles = ["no face" if missed[row] else names[row] for row in rows]
+    with style.applied():
+        height = (
+            np.clip(1.15 * images.shape[1] / images.shape[2], 0.5, 2) * -(-len(rows) // _SHEET_COLUMNS) * 0.8
+        )
+        figure, (ax,) = style.panels(1, height=height + 0.2, width=8)
+        style.mosaic(ax, lighting.normalize(images[rows], light), _SHEET_COLUMNS, titles, vmin=0, vmax=255)
+        return style.finish(figure, "contact-sheet", "", "Synthetic faces." * (faces.layout == "demo")).png

@@ -1,0 +1,19 @@
+"""Plots for a notebook. Each draws on the `Axes` given, or on pyplot's current one, and returns it."""
+
+from jaxface.report.figures.accuracy import confusion, headline, people
+from jaxface.report.figures.curves import curves, curves_by
+from jaxface.report.figures.learnt import distances, embedding, weights
+from jaxface.report.figures.sweeps import axis, heat_map
+
+__all__ = [
+    "axis",
+    "confusion",
+    "curves",
+    "curves_by",
+    "distances",
+    "embedding",
+    "headline",
+    "heat_map",
+    "people",
+    "weights",
+]

@@ -1,0 +1,197 @@
+"""The report's sentences: the answer, the notes and the methods paragraph."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jaxface.errors import some
+from jaxface.report.text import percent, plural
+from jaxface.results.answers import classifies, diverged, variants
+from jaxface.spec.grid import show
+
+
+def resolved(results: xr.Dataset, setting: int) -> dict[str, dict]:
+    """A setting's keys by table. A user's own model has none."""
+    return json.loads(results["resolved"].values[setting]) if "resolved" in results else {}
+
+
+def is_centred(results: xr.Dataset) -> bool:
+    return "resolved" in results and any(
+        '"center":"person"' in setting for setting in results["resolved"].values
+    )
+
+
+def caveat(results: xr.Dataset) -> str:
+    """What every caption must add."""
+    notes = ["Synthetic faces."] if results.attrs["data_layout"] == "demo" else []
+    if results.attrs["split_by"] == "image":
+        unknown = "" if results["subject"].values[0] else "People unknown. "
+        notes.append(f"{unknown}Split by image, not by person.")
+    return " ".join(notes)
+
+
+def captioned(results: xr.Dataset, caption: str) -> str:
+    return f"{caption} {caveat(results)}".strip()
+
+
+def swept(results: xr.Dataset, members: np.ndarray | slice = slice(None)) -> list[str]:
+    """The swept keys whose values differ among some settings."""
+    return [key for key in results.attrs["swept"].split() if len(set(values(results, key)[members])) > 1]
+
+
+def values(results: xr.Dataset, key: str) -> np.ndarray:
+    """A swept key as text for each setting, blank where it is not used."""
+    return np.array(["" if value != value else show(value) for value in results[key].values.tolist()])
+
+
+def short(key: str) -> str:
+    table, _, name = key.rpartition(".")
+    return table if name == "kind" else name.replace("_", " ")
+
+
+def describe(results: xr.Dataset, setting: int) -> str:
+    """A setting by its variant, if there are several, and by what sets it apart within it."""
+    name, members = results["variant"].values[setting], variants(results)
+    parts = [
+        f"{short(key)} {value}"
+        for key in swept(results, members[name])
+        if (value := values(results, key)[setting])
+    ]
+    return ", ".join(([name] if len(members) > 1 or not parts else []) + parts)
+
+
+def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataFrame | None) -> str:
+    """The first variant's answer: the first, since naming the highest would be choosing on the test set."""
+    size = f"{plural(results.sizes['setting'], 'setting')} and {plural(results.sizes['seed'], 'seed')}"
+    if headline is None or baselines is None:
+        return f"A sweep of {size}. Each ± is the standard deviation over seeds."
+    first, (majority, nearest) = headline.iloc[0], baselines["accuracy"]
+    unseen = {"subject": "people it never saw", "image": "held-out images"}.get(
+        results.attrs["split_by"], "held-out rows"
+    )
+    who = f"The first of {len(headline)} variants, “{first.variant}”," if len(headline) > 1 else "The model"
+    if np.isnan(first.accuracy):
+        answer = (
+            f"There is no headline, since no setting was chosen apart from the test set. The best of {first.settings:,} "
+            f"settings scores {percent(first.best_on_test)}% on it, which is optimistic."
+        )
+    else:
+        answer = (
+            f"{who} gets {results.attrs['label']} right {percent(first.accuracy)}% of the time on {unseen} "
+            f"(95% interval {percent(first.low)} to {percent(first.high)}%)."
+        )
+    centred = resolved(results, 0).get("features", {}).get("center") == "person"
+    answer += (
+        " It centres each person on their own mean, so it needs several images of each." if centred else ""
+    )
+    return captioned(
+        results,
+        f"{answer} The majority class gets {percent(majority)}% and the nearest neighbour {percent(nearest)}%.",
+    )
+
+
+def notes(results: xr.Dataset) -> list[str]:
+    """The audit's findings, and what happened in training that a reader should know."""
+    return json.loads(results.attrs["findings"]) + training_notes(results)
+
+
+def training_notes(results: xr.Dataset) -> list[str]:
+    found = []
+    if (failures := diverged(results)).any():
+        found.append(
+            f"{plural(failures.sum(), 'run')} diverged, in setting {some(results['setting'].values[failures > 0])}. "
+            "They count as having nothing right, and their settings have no mean error."
+        )
+    if is_centred(results):
+        found.append(
+            "Per-person centring is on in some settings: each person's own mean is taken from their images, without "
+            "labels. Such a model needs several varied images of each new person, and cannot judge a lone image."
+        )
+    if "dims_used" in results:
+        used = results["dims_used"].values.min(axis=1)
+        asked = [resolved(results, setting)["projection"] for setting in range(len(used))]
+        caps = {
+            f"{keys['kind']} {keys['dims']} to {dims:.0f}": None
+            for keys, dims in zip(asked, used, strict=True)
+            if dims < keys.get("dims", 0)
+        }
+        found += (
+            [f"projection.dims was capped at what the training images allow: {some(caps)}."] if caps else []
+        )
+    return found
+
+
+def methods(results: xr.Dataset) -> str:
+    attrs, sizes = results.attrs, results.sizes
+    sentences = [_data(results)] if "resolved" in results else [f"The data were {attrs['split']}."]
+    if "resolved" in results:
+        sentences += [
+            f"The split was {attrs['split']} (seed {json.loads(attrs['split_spec'])['seed']}).",
+            _pipeline(results),
+        ]
+        sentences.append("Scaling, feature selection and projections were fitted on training images only.")
+    seeds = results["seed"].values[(results["status"].values != "").any(axis=(0, 1))]
+    varied = f", over {some(swept(results))}," if swept(results) else ""
+    sentences.append(
+        f"We ran {plural(sizes['setting'], 'setting')}{varied} with {plural(len(seeds), 'seed')} ({some(seeds, 20)})."
+    )
+    if "inner_accuracy" in results:
+        sentences.append(
+            "Within each variant, each fold's setting was chosen on inner folds of its training data, by accuracy and then MSE."
+        )
+    elif len(variants(results)) < sizes["setting"]:
+        sentences.append(
+            "No setting was selected on separate data, so the best test score among them is optimistic."
+        )
+    if classifies(results):
+        cluster = "people" if results["subject"].values[0] else "single examples"
+        sentences.append(
+            "Accuracy is the share of test examples that are right, averaged over seeds and repeats, with a 95% "
+            f"Korn-Graubard interval that takes {cluster} as clusters. A diverged run has none right."
+        )
+        if len(variants(results)) > 1:
+            test = (
+                "Nadeau and Bengio's corrected t test over folds"
+                if sizes["fold"] > 1
+                else f"a paired t test over {cluster}"
+            )
+            sentences.append(f"Variants were compared by {test}, with Holm's correction.")
+    software = ", ".join(f"{name} {version}" for name, version in json.loads(attrs["versions"]).items())
+    return " ".join(
+        [*sentences, f"We used {software}, on {plural(attrs['devices'], attrs['device'] + ' device')}."]
+    )
+
+
+def _data(results: xr.Dataset) -> str:
+    attrs, people = results.attrs, set(results["subject"].values.tolist()) - {""}
+    credit = " (Tom Mitchell, 1997, UCI Machine Learning Repository, doi:10.24432/C5JC79, CC BY 4.0)" * (
+        attrs["data_layout"] == "cmu"
+    )
+    spec = json.loads(attrs["data"])
+    chosen = [
+        f"{column} {verb} {' or '.join(kept)}"
+        for key, verb in (("where", "is"), ("exclude", "is not"))
+        for column, kept in spec.get(key, {}).items()
+    ]
+    return (
+        f"We classified {attrs['label']} ({some(results['class'].values, 12)}) in {results.sizes['image']:,} images of "
+        f"{f'{len(people):,}' if people else 'unknown'} people from {attrs['data_title']}{credit}"
+        f"{', keeping those whose ' + ' and '.join(chosen) if chosen else ''}."
+    )
+
+
+def _pipeline(results: xr.Dataset) -> str:
+    """The keys that are the same in the first setting of every variant, and not swept."""
+    firsts = [resolved(results, members[0]) for members in variants(results).values()]
+    varied, parts = swept(results), []
+    for table, keys in firsts[0].items():
+        fixed = [
+            f"{name.replace('_', ' ')} {show(tuple(value) if isinstance(value, list) else value)}"
+            for name, value in keys.items()
+            if value not in (0, "none", "auto", "constant") and name not in ("early_stopping", "max_fail")
+            and f"{table}.{name}" not in varied and all(other[table].get(name, value) == value for other in firsts)
+        ]  # fmt: skip
+        parts += [f"{table} ({', '.join(fixed).removeprefix('kind ')})"] if fixed else []
+    return f"The settings held fixed were: {'; '.join(parts) or 'none'}."

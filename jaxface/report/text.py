@@ -1,0 +1,64 @@
+"""Users' text stays text: an escape for each format, and the way numbers are printed."""
+
+import math
+import re
+
+from jaxface.system import one_line
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", '"': r"\texttt{\char34}",
+    "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "–": "--", "→": r"$\to$", "χ": r"$\chi$", "“": "``", "”": "''",
+}  # fmt: skip
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
+MISSING = "–"
+
+
+def latex(text: str) -> str:
+    return one_line(text).translate(str.maketrans(_LATEX))
+
+
+def markdown(text: str) -> str:
+    escaped = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", one_line(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def spreadsheet(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    risky = (
+        isinstance(cell, str)
+        and cell.lstrip().startswith(("=", "+", "-", "@"))
+        and not _NUMBER.fullmatch(cell)
+    )
+    return f"'{cell}" if risky else cell
+
+
+def label(text: object, most: int = 36) -> str:
+    """For Matplotlib, which reads text between dollar signs as mathematics."""
+    text = one_line(text)
+    return (text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}").replace(
+        "$", r"\$"
+    )
+
+
+def percent(value: float) -> str:
+    return MISSING if math.isnan(value) else f"{100 * value:.1f}"
+
+
+def mean_std(metric: str, mean: float, std: float) -> str:
+    def number(value: float) -> str:
+        if metric.endswith("accuracy"):
+            return percent(value)
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
+
+    if math.isnan(mean):
+        return MISSING
+    return number(mean) if math.isnan(std) else f"{number(mean)} ± {number(std) if abs(std) > 1e-12 else 0}"
+
+
+def metric_name(metric: str) -> str:
+    return metric.replace("_", " ").replace("mse", "MSE") + (" %" if metric.endswith("accuracy") else "")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The stacked results: gathering, saving, statistics and tables. Imports no JAX."""

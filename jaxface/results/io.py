@@ -1,0 +1,63 @@
+"""`results.nc`, and the record of what produced it."""
+
+import json
+import os
+import platform
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import xarray as xr
+
+from jaxface import __version__
+from jaxface.errors import InputError
+from jaxface.system import replacing
+
+FORMAT_VERSION = 1
+FILE = "results.nc"
+
+
+def save_results(results: xr.Dataset, path: Path) -> None:
+    """Built in memory, so that a full disk is an ordinary error and not a crash inside HDF5."""
+    large = {
+        name: {"zlib": True, "complevel": 1}
+        for name, v in results.data_vars.items()
+        if v.size > 4096 and v.dtype.kind in "if"
+    }
+    content = results.drop_encoding().to_netcdf(engine="h5netcdf", encoding=large)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
+    """The results in a run's folder, or in a `results.nc`."""
+    path = Path(path)
+    path = path / FILE if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"{path} does not exist; name a folder that `jaxface run` has finished writing.")
+    try:
+        results = xr.load_dataset(path, engine="h5netcdf")
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is damaged ({error}); run the sweep again, which reuses its stored work."
+        ) from None
+    return checked(results, str(path))
+
+
+def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
+    version = getattr(results, "attrs", {}).get("format_version")
+    if version is None:
+        raise InputError(f"{name} does not hold jaxface results.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format {version}, but this jaxface reads up to {FORMAT_VERSION}; upgrade jaxface."
+        )
+    return results
+
+
+@cache
+def versions() -> str:
+    libraries = {name: import_module(name).__version__ for name in ("jax", "optax", "numpy", "PIL")}
+    return json.dumps({"jaxface": __version__, "Python": platform.python_version(), **libraries}).replace(
+        "PIL", "Pillow"
+    )

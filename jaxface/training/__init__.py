@@ -1,0 +1,1 @@
+"""One run, for any model: optimisers, stopping rules and the loop."""

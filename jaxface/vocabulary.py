@@ -1,0 +1,31 @@
+"""What training writes and results read: why a run ended, and the epochs at which curves are sampled."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from jaxface.spec.schema import MAX_EPOCHS
+
+# The targets of the mean squared error, for the true class and for the others.
+ON, OFF = 0.9, 0.1
+CURVES = ("train", "validation", "test")
+# Ten marks to a factor of ten. They never change, so curves of any two runs line up.
+_DECADE = (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
+MARKS = np.array(
+    [0, 1, 2, 3, 5, 7, *(m * 10**power for power in range(6) for m in _DECADE), MAX_EPOCHS], np.int32
+)
+
+
+class Status(IntEnum):
+    RUNNING = 0
+    EPOCHS = 1
+    GOAL = 2
+    MIN_GRAD = 3
+    VALIDATION = 4
+    DIVERGED = 5
+    FITTED = 6
+
+
+def marks_for(epochs: int) -> int:
+    """How many marks it takes to cover a run of this length."""
+    return int(np.searchsorted(MARKS, epochs)) + 1
