@@ -6,8 +6,10 @@ import re
 import sys
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -17,6 +19,18 @@ Advance = Callable[[float], None]
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def blas_threads_for(multiplications: float) -> AbstractContextManager:
+    """One BLAS thread for a small product. Woken threads spin long afterwards, on cores that JAX needs."""
+    return _blas().limit(limits=1) if multiplications < 1e9 else nullcontext()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def cache_folder(part: str) -> Path:

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from tokenize import TokenError
 
@@ -14,6 +15,7 @@ from jaxface import __version__
 from jaxface.system import cache_folder, digest, replacing
 
 Arrays = dict[str, np.ndarray]
+_STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 BUDGET = 4 * 2**30
 # What np.load raises for a file that is missing, cut or altered; a zip's checksums catch the last.
 UNREADABLE = (
@@ -32,8 +34,8 @@ UNREADABLE = (
 
 def stamp(paths: Iterable[str | Path]) -> str:
     """A digest that any edit changes: the change time moves even where the modification time is put back."""
-    stats = ((str(path), os.stat(path)) for path in paths)  # noqa: PTH116
-    return digest([(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for path, s in stats])
+    names = list(map(os.fspath, paths))
+    return digest(names, list(map(_STAMPED, map(os.stat, names))))
 
 
 def read_arrays(path: Path) -> Arrays:

@@ -1,7 +1,7 @@
 """The faces of one sweep, as arrays: pixels for each view, class and person numbers, and the audit."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -24,7 +24,7 @@ class Cohort:
     source: str
     layout: str
     label: str
-    names: list[str]
+    names: Sequence[str]
     classes: list[str]
     labels: np.ndarray
     people: list[str]
@@ -57,14 +57,15 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
     people, subjects = (
         number(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
     )
-    seen = {view: faces.see(view, label) for view in views}
+    reader = faces.reader()
+    seen = {view: faces.see(view, label, reader) for view in views}
     copies = audit.find_copies(view.pixels for view in seen.values())
     places = [faces.table[name].to_numpy(float).tobytes() for name in (*EYES, *BOX) if name in faces.table]
     return Cohort(
         source=faces.source,
         layout=faces.layout,
         label=label,
-        names=faces.column("path"),
+        names=reader.names,
         classes=classes,
         labels=labels,
         people=people,
@@ -73,7 +74,7 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
         pixels={view: seen[view].pixels for view in seen},
         missed=np.any([view.missed for view in seen.values()], axis=0),
         copies=copies,
-        fingerprint=digest(pixels.fingerprint(faces.store), classes, labels, subjects, places),
+        fingerprint=digest(reader.fingerprint(), classes, labels, subjects, places),
         findings=audit.findings(faces, label, seen.values(), copies),
     )
 

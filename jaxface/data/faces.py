@@ -59,7 +59,7 @@ class Faces:
         return "label" if "label" in self.table else next(iter(self.label_columns), None)
 
     def column(self, name: str) -> list[str]:
-        return [str(value) for value in self.table[name].fillna("").tolist()]
+        return [str(value) for value in self.table[name].to_numpy(object, na_value="")]
 
     def images(
         self, height: int | None = None, width: int | None = None, crop: str = "none", margin: float = 0.0
@@ -69,15 +69,16 @@ class Faces:
             raise InputError(f"{self.source} holds features, not images.")
         return self.see(resolve_view(height, width, crop, margin)).pixels
 
-    def see(self, view: View, label: str | None = None) -> pixels.Seen:
+    def reader(self) -> pixels.Reader:
+        if not self.table.index.equals(pd.RangeIndex(len(self.store))):
+            raise InputError("rows of faces.table were moved or removed in place; use faces.take(rows).")
+        return pixels.Reader(self.store, self.column("path"))
+
+    def see(self, view: View, label: str | None = None, reader: pixels.Reader | None = None) -> pixels.Seen:
         """The pixels for a view. Too many undetected faces are an error, counted by `label`."""
-        if len(self.table) != len(self.store):
-            raise InputError("rows were removed from faces.table itself; choose rows with faces.take(rows).")
         given = {"eyes": EYES, "box": BOX}.get(view.crop)
         where = self._coordinates(view.crop, given) if given and self.has_images else None
-        return pixels.see(
-            self.store, self.column("path"), view, where, lambda missed: self.describe_misses(missed, label)
-        )
+        return (reader or self.reader()).see(view, where, lambda missed: self.describe_misses(missed, label))
 
     def describe_misses(self, missed: np.ndarray, label: str | None) -> str:
         text = f"no face was found in {missed.sum():,} of {len(self):,} images"
@@ -89,7 +90,7 @@ class Faces:
 
     def take(self, rows: Any) -> "Faces":
         """The faces at some positions, or where a mask is true."""
-        rows = np.arange(len(self))[np.asarray(rows)]
+        rows = np.arange(len(self.reader().store))[np.asarray(rows)]
         store = (
             self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
         )

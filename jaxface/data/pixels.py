@@ -4,6 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +22,8 @@ from jaxface.system import cores, digest, progress
 
 # Each row's files, from the smallest scale to the largest, or else an array with a row per image.
 Store = Sequence[tuple[str, ...]] | np.ndarray
-_CHUNK = 16
 MOST_MISSES = 0.25
+_CHUNK = 16
 
 
 class Seen(NamedTuple):
@@ -31,63 +33,86 @@ class Seen(NamedTuple):
     missed: np.ndarray
 
 
-def see(
-    store: Store,
-    names: Sequence[str],
-    view: View,
-    where: np.ndarray | None,
-    describe: Callable[[np.ndarray], str],
-) -> Seen:
-    """The pixels for a view. `where` holds any boxes or eyes; `describe` words a mask of undetected faces."""
-    missed = np.zeros(len(store), bool)
-    if isinstance(store, np.ndarray) and store.ndim == 2:
-        return Seen(store, missed)
-    if view.crop == "face":
-        found = find_faces(store, names)
-        missed = np.isnan(found[:, 0, 0])
-        if missed.mean() > MOST_MISSES:
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Images as they are now. It looks at the files' times once, so make a new one for each task."""
+
+    store: Store
+    names: Sequence[str]
+
+    def see(self, view: View, where: np.ndarray | None, describe: Callable[[np.ndarray], str]) -> Seen:
+        """The pixels for a view. `where` holds any boxes or eyes; `describe` words a mask of undetected faces."""
+        missed = np.zeros(len(self.store), bool)
+        if view.crop == "face" and not self._holds_features:
+            found = cached(("faces", self._key), self._find_faces)["found"]
+            missed = np.isnan(found[:, 0, 0])
+            if missed.mean() > MOST_MISSES:
+                raise InputError(
+                    f"image.crop = 'face', but {describe(missed)} The detector finds frontal faces only: "
+                    "keep to those, give boxes in a manifest, or use image.crop = 'none'."
+                )
+            where = fill_misses(found)
+        if isinstance(self.store, np.ndarray):
+            as_stored = where is None and view[:2] in ((None, None), self.store.shape[1:])
+            if as_stored or self._holds_features:
+                return Seen(self.store, missed)
+        return Seen(cached(("pixels", self._key, view, where), lambda: self._render(view, where))["pixels"], missed)
+
+    def sizes(self) -> list[tuple[tuple[int, int], int]]:
+        """Each stored (height, width) and how many images have it, the commonest first."""
+        sizes = self._fill((2,), int, lambda i: stored_size(self.store[i]), "Measuring images")
+        return Counter(map(tuple, sizes.tolist())).most_common()
+
+    def fingerprint(self) -> str:
+        """A digest of the images' content, the same wherever they lie and however they are later cropped."""
+
+        def compute() -> Arrays:
+            hashes = [hashlib.sha256(Path(path).read_bytes()).digest() for row in self.store for path in row]
+            return {"digest": np.array(digest(hashes))}
+
+        return self._key if isinstance(self.store, np.ndarray) else str(cached(("content", self._key), compute)["digest"])
+
+    @property
+    def _holds_features(self) -> bool:
+        return isinstance(self.store, np.ndarray) and self.store.ndim == 2
+
+    @cached_property
+    def _key(self) -> str:
+        if isinstance(self.store, np.ndarray):
+            return digest(np.ascontiguousarray(self.store))
+        try:
+            return digest(stamp([path for row in self.store for path in row]), list(map(len, self.store)))
+        except OSError as error:
+            raise refuse([f"{error.filename}: {error.strerror}"]) from None
+
+    def _find_faces(self) -> Arrays:
+        return {"found": self._fill((2, 4), float, lambda i: find_face(self.store[i]), "Finding faces")}
+
+    def _render(self, view: View, where: np.ndarray | None) -> Arrays:
+        height, width = (view.height, view.width) if view.height and view.width else self._common_size()
+        what = f"{len(self.store):,} images of {height}×{width}"
+        limits.check_held(len(self.store) * height * width, what, "set a smaller image.height and image.width")
+
+        def read(i: int) -> np.ndarray:
+            return render(self.store[i], view, None if where is None else where[i])
+
+        return {"pixels": self._fill((height, width), np.uint8, read, "Reading images")}
+
+    def _common_size(self) -> tuple[int, int]:
+        (height, width), _ = (sizes := self.sizes())[0]
+        if len(sizes) > 1:
+            small = min(height, 48)
             raise InputError(
-                f"image.crop = 'face', but {describe(missed)} The detector finds frontal faces only: "
-                "keep to those, give boxes in a manifest, or use image.crop = 'none'."
+                f"the images differ in size: {some((f'{n} of {h}×{w}' for (h, w), n in sizes), 4)}. "
+                f"Set one, such as image.height = {small} and image.width = {round(width * small / height)}."
             )
-        where = fill_misses(found)
-    return Seen(read_pixels(store, names, view, where), missed)
+        return height, width
 
-
-def read_pixels(store: Store, names: Sequence[str], view: View, where: np.ndarray | None) -> np.ndarray:
-    """(image, height, width) grey levels. `where` holds each image's box or eyes, if the view crops."""
-    if isinstance(store, np.ndarray) and where is None and view[:2] in ((None, None), store.shape[1:]):
-        return store
-
-    def compute() -> Arrays:
-        height, width = view[:2] if view.height and view.width else _common_size(store, names)
-        size = len(store) * height * width  # type: ignore[operator]
-        limits.check_held(
-            size, f"{len(store):,} images of {height}×{width}", "set a smaller image.height and image.width"
-        )
-        pixels = np.empty((len(store), height, width), np.uint8)  # type: ignore[arg-type]
-        _fill(
-            pixels,
-            lambda i: render(store[i], view, None if where is None else where[i]),
-            names,
-            "Reading images",
-        )
-        return {"pixels": pixels}
-
-    return cached(("pixels", _key(store), view, where), compute)["pixels"]
-
-
-def find_faces(store: Store, names: Sequence[str]) -> np.ndarray:
-    """`find_face` for every image."""
-
-    def compute() -> Arrays:
-        return {
-            "found": _fill(
-                np.empty((len(store), 2, 4)), lambda i: find_face(store[i]), names, "Finding faces"
-            )
-        }
-
-    return cached(("faces", _key(store)), compute)["found"]
+    def _fill(self, shape: tuple[int, ...], dtype: type, read: Callable[[int], object], description: str) -> np.ndarray:
+        out: np.ndarray = np.empty((len(self.store), *shape), dtype)
+        if faults := _each(len(out), lambda i: out.__setitem__(i, read(i)), description):
+            raise refuse([f"{self.names[i]}: {reason}" for i, reason in faults.items()])
+        return out
 
 
 def find_faults(paths: Sequence[str]) -> dict[int, str]:
@@ -101,56 +126,11 @@ def find_faults(paths: Sequence[str]) -> dict[int, str]:
     return dict(zip(found["rows"].tolist(), found["reasons"].tolist(), strict=True))
 
 
-def count_sizes(store: Store, names: Sequence[str]) -> Counter[tuple[int, int]]:
-    sizes = _fill(np.empty((len(store), 2), int), lambda i: stored_size(store[i]), names, "Measuring images")
-    return Counter(map(tuple, sizes.tolist()))
-
-
-def fingerprint(store: Store) -> str:
-    """A digest of the images' content, the same wherever they lie and however they are later cropped."""
-    if isinstance(store, np.ndarray):
-        return _key(store)
-
-    def compute() -> Arrays:
-        hashes = [hashlib.sha256(Path(path).read_bytes()).digest() for scales in store for path in scales]
-        return {"digest": np.array(digest(hashes))}
-
-    return str(cached(("content", _key(store)), compute)["digest"])
-
-
 def refuse(faults: Sequence[str]) -> InputError:
     return InputError(
         f"{len(faults):,} file(s) cannot be used:{listing(faults)}\n"
         "Mend or remove them, or leave out unreadable and misnamed files with data.skip_bad = true."
     )
-
-
-def _key(store: Store) -> str:
-    if isinstance(store, np.ndarray):
-        return digest(np.ascontiguousarray(store))
-    try:
-        return digest(stamp(path for scales in store for path in scales), [len(scales) for scales in store])
-    except OSError as error:
-        raise refuse([f"{error.filename}: {error.strerror}"]) from None
-
-
-def _common_size(store: Store, names: Sequence[str]) -> tuple[int, int]:
-    sizes = count_sizes(store, names).most_common()
-    if len(sizes) > 1:
-        (height, width), _ = sizes[0]
-        raise InputError(
-            f"the images differ in size: {some((f'{n} of {h}×{w}' for (h, w), n in sizes), 4)}. "
-            f"Set one, such as image.height = {min(height, 48)} and image.width = {round(width * min(height, 48) / height)}."
-        )
-    return sizes[0][0]
-
-
-def _fill(
-    out: np.ndarray, read: Callable[[int], object], names: Sequence[str], description: str
-) -> np.ndarray:
-    if faults := _each(len(out), lambda i: out.__setitem__(i, read(i)), description):
-        raise refuse([f"{names[i]}: {reason}" for i, reason in faults.items()])
-    return out
 
 
 def _each(count: int, work: Callable[[int], object], description: str) -> dict[int, str]:

@@ -54,7 +54,7 @@ def train(
     tiles = -(-tiling.devices * tiling.tiles // devices.mesh().size)
     slots = _slots(Tiling(devices.mesh().size, tiles, tiling.lanes))
     knobs = {name: np.resize(values, slots.size) for name, values in knobs.items()}
-    knobs["epochs"][count:] = 0  # spare lanes have nothing to do
+    knobs["epochs"][count:] = -1  # marks the spare lanes
     on_devices = devices.put({name: values[slots] for name, values in knobs.items()}, SPLIT)
     programs = compiled(learner, *_signature((on_devices, data)))
 
@@ -66,9 +66,9 @@ def train(
     while done < longest:
         chunk = max(1, int(_CHUNK_SECONDS / (epoch_seconds * tiling.lanes * busiest)))
         until = min(longest, done + (min(chunk, max(done // 2, _FIRST_CHECK)) if stoppable else chunk))
-        run = programs.advance(run, data, np.int32(until))
+        run = programs.advance(run, data, np.int32(done), np.int32(until))
         if until < longest:
-            live = (np.asarray(run.state.status) == Status.RUNNING) & (knobs["epochs"][slots] > until)
+            live = np.asarray(run.state.status) == Status.RUNNING
             until = until if live.any() else longest
             run, slots, busiest = _regroup(run, slots, live)
         report((until - done) / longest)
@@ -87,12 +87,12 @@ def batched(learner: Learner) -> Programs:
 
     def over_runs(stage: Callable, shared: int, **options: Any) -> Any:
         def program(runs: Any, *rest: Any) -> Any:
-            return jax.lax.map(jax.vmap(lambda run: stage(learner, run, *rest)), runs)
+            return jax.lax.map(jax.vmap(lambda run: stage(learner, run, *rest), axis_name=loop.LANES), runs)
 
         return devices.spread(program, (SPLIT, *[SHARED] * shared), **options)
 
     return Programs(
-        over_runs(loop.start, 1), over_runs(loop.advance, 2, donate_argnums=0), over_runs(loop.finish, 1)
+        over_runs(loop.start, 1), over_runs(loop.advance, 3, donate_argnums=0), over_runs(loop.finish, 1)
     )
 
 
@@ -106,7 +106,7 @@ def compiled(learner: Learner, structure: Any, shapes: tuple) -> Programs:
         first = pool.submit(lowered.compile)
         split = NamedSharding(devices.mesh(), SPLIT)
         run = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=split), lowered.out_info)
-        second = pool.submit(advance.lower(run, data, np.int32(0)).compile)
+        second = pool.submit(advance.lower(run, data, np.int32(0), np.int32(0)).compile)
         third = finish.lower(run, data).compile()
         return Programs(first.result(), second.result(), third)
 

@@ -19,6 +19,8 @@ from jaxface.training.classifier import Classifier, Examples
 from jaxface.training.learner import Knobs, Parts, Rows
 
 _KERNEL_BYTES = 2**30
+# Products run up to half as fast again when a row of samples is a whole number of cache lines.
+_ALIGNMENT = 16
 
 
 class Recipe(NamedTuple):
@@ -49,7 +51,7 @@ def make_recipe(
     original, validation, test = (max(len(fold[part]) for fold in folds) for part in range(3))
     rows = original * copies
     batch_size = None if train.batch_size == "full" or train.batch_size >= rows else train.batch_size
-    rows += -rows % (batch_size or 1)
+    rows += -rows % (batch_size or _ALIGNMENT)
     sizes = Parts(rows, validation or None, test or None, original if copies > 1 else None)
 
     optional = ["width"] if any(setting.model != widest.model for setting in settings) else []

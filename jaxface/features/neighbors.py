@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from jaxface.system import blas_threads_for
+
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _CELLS = 2**23
 
@@ -24,7 +26,8 @@ def distance_chunks(
         if distance is not None:
             yield start, distance(chunk, train)
             continue
-        squares = (-2 * chunk) @ train.T
+        with blas_threads_for(chunk.size * len(train)):
+            squares = (-2 * chunk) @ train.T
         squares += norms
         squares += np.einsum("ij,ij->i", chunk, chunk)[:, None]
         yield start, squares

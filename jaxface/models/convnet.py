@@ -53,11 +53,10 @@ def products(spec: Model, shape: tuple[int, ...], classes: int) -> list[tuple[in
 
 
 def _convolve(layer: Dense, maps: Float[Array, "height width in"]) -> Float[Array, "height width out"]:
-    kernel = layer.weights.T.reshape(3, 3, maps.shape[-1], -1)
-    convolved = jax.lax.conv_general_dilated(
-        maps[None], kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-    )
-    return convolved[0] + layer.bias[None, None]
+    """As one matrix product on patches. Inside a loop, XLA's own convolution has gradients 20 times slower on a CPU."""
+    (height, width, _), padded = maps.shape, jnp.pad(maps, ((1, 1), (1, 1), (0, 0)))
+    patches = jnp.concatenate([padded[y : y + height, x : x + width] for y in range(3) for x in range(3)], axis=2)
+    return patches @ layer.weights.T + layer.bias[None, None]
 
 
 def _halve(maps: Float[Array, "height width channel"]) -> Array:

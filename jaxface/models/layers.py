@@ -67,5 +67,5 @@ def _summed(weights: Array, x: Array) -> Array:
 _narrow_product = jax.custom_vjp(_summed)
 _narrow_product.defvjp(
     lambda weights, x: (_summed(weights, x), (weights, x)),
-    lambda saved, error: (error @ saved[1].T, _summed(saved[0].T, error)),
+    lambda saved, error: ((saved[1] @ error.T).T, _summed(saved[0].T, error)),
 )

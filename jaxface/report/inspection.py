@@ -56,7 +56,7 @@ def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
 
 
 def _sizes(faces: Faces) -> list[tuple[tuple[int, int], int]]:
-    return pixels.count_sizes(faces.store, faces.column("path")).most_common() if faces.has_images else []
+    return faces.reader().sizes() if faces.has_images else []
 
 
 def _counts(faces: Faces, column: str) -> str:

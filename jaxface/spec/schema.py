@@ -149,7 +149,7 @@ class Features(Table):
     stride: Small = UNUSED
     rounds: Small = UNUSED
     cell: Small = UNUSED
-    orientations: Annotated[Whole, Field(ge=1, le=36)] = UNUSED
+    orientations: Annotated[Whole, Field(ge=2, le=36)] = UNUSED
     scales: Annotated[Whole, Field(ge=1, le=6)] = UNUSED
 
 

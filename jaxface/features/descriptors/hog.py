@@ -1,5 +1,7 @@
 """Histograms of oriented gradients (after Dalal and Triggs, 2005), as a map with one histogram to a cell."""
 
+import math
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
@@ -21,16 +23,16 @@ def describe(images: np.ndarray, spec: Features) -> np.ndarray:
 def _hog(image: UInt8[Array, "height width"], cell: int, orientations: int) -> Float[Array, " feature"]:
     """Each gradient votes for its two nearest unsigned orientations, in windows two cells wide.
 
+    Its vote is |g|·(|cos φ| − cos(π / orientations)) at an angle φ, which needs no arctangent.
     A histogram is divided by the energy of the 3 × 3 cells around it plus the image's mean energy,
     which keeps faint texture faint, and then its square root is taken.
     """
     pixels = jnp.float32(image)
     down = jnp.pad(pixels[2:] - pixels[:-2], ((1, 1), (0, 0)))
     across = jnp.pad(pixels[:, 2:] - pixels[:, :-2], ((0, 0), (1, 1)))
-    turn = jnp.arctan2(down, across) * (orientations / np.pi)
-    turn = turn - orientations * jnp.floor(turn / orientations)
-    gap = abs(turn[None] - np.arange(orientations, dtype=np.float32)[:, None, None])
-    votes = jnp.hypot(down, across)[None] * (1 - jnp.minimum(gap, orientations - gap)).clip(min=0)
+    angles, reach = np.arange(orientations)[:, None, None] * np.pi / orientations, math.cos(math.pi / orientations)
+    along = abs(np.float32(np.cos(angles)) * across[None] + np.float32(np.sin(angles)) * down[None])
+    votes = (along - reach * jnp.sqrt(down**2 + across**2)[None]).clip(min=0)
     cells = _pool(votes, cell, 2 * cell)
     energy = jnp.sqrt(_pool(jnp.square(cells).sum(axis=0, keepdims=True), 1, 3))
     return jnp.sqrt(cells / (energy + energy.mean() + 1e-6)).transpose(1, 2, 0).ravel()
@@ -43,4 +45,4 @@ def _pool(maps: Float[Array, "channel height width"], stride: int, window: int) 
         offsets = np.arange(size) - (np.arange(size // stride) * stride - (window - stride) // 2)[:, None]
         return np.float32((offsets >= 0) & (offsets < window)) / window  # type: ignore[return-value]
 
-    return jnp.einsum("chw,yh,xw->cyx", maps, averaging(maps.shape[1]), averaging(maps.shape[2]))
+    return (maps @ averaging(maps.shape[2]).T).mT.dot(averaging(maps.shape[1]).T).mT
