@@ -32,7 +32,12 @@ def program(hidden, classes, epochs, samples_last, sharded, batch=None, goal=Non
     def run(seed, rate, momentum, x, targets, test):
         init_key, shuffle_key = jax.random.split(jax.random.key(seed))
         output = jax.random.uniform(init_key, (classes, hidden + 1), minval=-1)
-        params = jnp.zeros((hidden, x.shape[not samples_last])), jnp.zeros(hidden), output[:, 1:], output[:, 0]
+        params = (
+            jnp.zeros((hidden, x.shape[not samples_last])),
+            jnp.zeros(hidden),
+            output[:, 1:],
+            output[:, 0],
+        )
         if batch:
             optimizer = optax.adam(rate)
             state = optimizer.init(params)
@@ -55,16 +60,22 @@ def program(hidden, classes, epochs, samples_last, sharded, batch=None, goal=Non
             return jax.lax.scan(lambda carry, i: update(carry, pick(i)), carry, order)
 
         if goal is None:
-            (params, _), curve = jax.lax.scan(epoch, (params, state), jax.random.split(shuffle_key, epochs) if batch else None, epochs)
+            (params, _), curve = jax.lax.scan(
+                epoch, (params, state), jax.random.split(shuffle_key, epochs) if batch else None, epochs
+            )
         else:
             going = lambda c: (c[1] > goal) & (c[2] < epochs)  # noqa: E731
-            (params, _), curve, _ = jax.lax.while_loop(going, lambda c: (*epoch(c[0], None), c[2] + 1), ((params, state), jnp.inf, 0))
+            (params, _), curve, _ = jax.lax.while_loop(
+                going, lambda c: (*epoch(c[0], None), c[2] + 1), ((params, state), jnp.inf, 0)
+            )
         return forward(params, test).argmax(0 if samples_last else 1), loss(params, x, targets), curve
 
     sweep = jax.vmap(run, (0, 0, 0, None, None, None))
     if sharded:
         mesh = Mesh(np.array(jax.devices()), ("run",))
-        sweep = jax.shard_map(sweep, mesh=mesh, in_specs=(P("run"),) * 3 + (P(),) * 3, out_specs=P("run"), check_vma=False)
+        sweep = jax.shard_map(
+            sweep, mesh=mesh, in_specs=(P("run"),) * 3 + (P(),) * 3, out_specs=P("run"), check_vma=False
+        )
     return jax.jit(sweep)
 
 
@@ -82,7 +93,9 @@ def sweep(data, seeds, rates, momenta, hidden, epochs, style, **options):
     runs = np.array(list(itertools.product(range(seeds), rates, momenta)), np.float32).T
     classes = arrays[1].shape[1]
     arrays = [np.ascontiguousarray(array.T) for array in arrays] if style[0] else arrays
-    predicted, *_ = program(hidden, classes, epochs, *style, **options)(runs[0].astype(int), *runs[1:], *arrays)
+    predicted, *_ = program(hidden, classes, epochs, *style, **options)(
+        runs[0].astype(int), *runs[1:], *arrays
+    )
     return float((np.asarray(predicted) == labels).mean())
 
 
@@ -98,4 +111,14 @@ if __name__ == "__main__":
     images = np.stack([np.asarray(Image.open(f"{path}{suffix}.pgm")) for path in paths])
     labels = np.unique([path.name.split("_")[1] for path in paths], return_inverse=True)[1]
     rates, momenta = ([float(value) for value in axis.split(",")] for axis in grid)
-    print(sweep(prepare(images, labels, int(train)), int(seeds), rates, momenta, int(hidden), int(epochs), (True, True)))
+    print(
+        sweep(
+            prepare(images, labels, int(train)),
+            int(seeds),
+            rates,
+            momenta,
+            int(hidden),
+            int(epochs),
+            (True, True),
+        )
+    )

@@ -29,7 +29,9 @@ def torch_vmap(data, seeds, rates, momenta, hidden, epochs):
     grid = np.array(list(itertools.product(range(seeds), rates, momenta)), np.float32)
     rate, momentum = torch.tensor(grid[:, 1:].T, device=device)
     shapes = (hidden, x.shape[1]), (hidden,), (targets.shape[1], hidden), (targets.shape[1],)
-    params = [(2 * torch.rand(len(grid), *shape, device=device) - 1) * (i > 1) for i, shape in enumerate(shapes)]
+    params = [
+        (2 * torch.rand(len(grid), *shape, device=device) - 1) * (i > 1) for i, shape in enumerate(shapes)
+    ]
 
     def forward(params, x):
         return torch.sigmoid(torch.sigmoid(x @ params[0].T + params[1]) @ params[2].T + params[3])

@@ -28,7 +28,14 @@ def name(train, _, size, hidden, epochs, rates, momenta):
 
 def sweep_for(split, size, hidden, seeds=20, label="pose", **train):
     image = {"height": size[0], "width": size[1]}
-    return {"seeds": seeds, "data": {"label": label}, "image": image, "split": split, "model": {"hidden": hidden}, "train": train}
+    return {
+        "seeds": seeds,
+        "data": {"label": label},
+        "image": image,
+        "split": split,
+        "model": {"hidden": hidden},
+        "train": train,
+    }
 
 
 def arrays(faces, label, size):
@@ -51,18 +58,33 @@ def matrix_peak():
     for size in (256, 512, 1024, 2048):
         count, steps = devices.mesh().size, 2**34 // size**3
         a = devices.put(np.full((count * size, size), 1 / size, np.float32), devices.SPLIT)
-        chain = devices.spread(lambda a, n=steps: jax.lax.fori_loop(0, n, lambda _, b: b @ a, a), (devices.SPLIT,))
-        rates.append(2e-9 * count * steps * size**3 / race({0: lambda f=chain, a=a: f(a).block_until_ready()}, 3)[0])
+        chain = devices.spread(
+            lambda a, n=steps: jax.lax.fori_loop(0, n, lambda _, b: b @ a, a), (devices.SPLIT,)
+        )
+        rates.append(
+            2e-9 * count * steps * size**3 / race({0: lambda f=chain, a=a: f(a).block_until_ready()}, 3)[0]
+        )
     return max(rates)
 
 
 def gram():
     peak = matrix_peak()
-    table("runs × epochs, images × pixels, hidden", "jaxface s", "JAX by hand s", "times faster", "accuracies", f"share of {peak:.0f} GFLOP/s")
+    table(
+        "runs × epochs, images × pixels, hidden",
+        "jaxface s",
+        "JAX by hand s",
+        "times faster",
+        "accuracies",
+        f"share of {peak:.0f} GFLOP/s",
+    )
     for case in CASES:
         train, test, size, hidden, epochs, rates, momenta = case
         faces, split = cmu_split(train, test)
-        ours = partial(jaxface.run, sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs), faces)
+        ours = partial(
+            jaxface.run,
+            sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs),
+            faces,
+        )
         images, labels = arrays(faces, "pose", size)
 
         def theirs(style, case=case, images=images, labels=labels):
@@ -72,17 +94,39 @@ def gram():
         results = min((ours() for _ in range(3)), key=lambda results: float(results["seconds"].sum()))
         products = 2e-9 * results["status"].size * epochs * train * hidden * (train + 3 * 4)
         accuracies = f"{float(results['test_accuracy'].mean()):.2f}, {theirs((True, True)):.2f}"
-        row(name(*case), mine, hand, hand / mine, accuracies, f"{products / float(results['seconds'].sum()) / peak:.0%}")
+        row(
+            name(*case),
+            mine,
+            hand,
+            hand / mine,
+            accuracies,
+            f"{products / float(results['seconds'].sum()) / peak:.0%}",
+        )
 
 
 def others():
-    table("runs × epochs, images × pixels, hidden", "jaxface s", "scikit-learn s, scaled from 2 runs", "torch.func.vmap s")
+    table(
+        "runs × epochs, images × pixels, hidden",
+        "jaxface s",
+        "scikit-learn s, scaled from 2 runs",
+        "torch.func.vmap s",
+    )
     for case in CASES:
         train, test, size, hidden, epochs, rates, momenta = case
         faces, split = cmu_split(train, test)
-        ours = partial(jaxface.run, sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs), faces)
-        data, runs = by_hand.prepare(*arrays(faces, "pose", size), train), list(itertools.product(range(20), rates, momenta))
-        mine, loop = race({0: ours}, 3)[0], race({0: partial(other_peers.scikit_learn, data, runs[:2], hidden, epochs)}, 1)[0]
+        ours = partial(
+            jaxface.run,
+            sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs),
+            faces,
+        )
+        data, runs = (
+            by_hand.prepare(*arrays(faces, "pose", size), train),
+            list(itertools.product(range(20), rates, momenta)),
+        )
+        mine, loop = (
+            race({0: ours}, 3)[0],
+            race({0: partial(other_peers.scikit_learn, data, runs[:2], hidden, epochs)}, 1)[0],
+        )
         torch = "not installed"
         if importlib.util.find_spec("torch"):
             other_peers.torch_vmap(data, 20, rates, momenta, hidden, 2)
@@ -92,7 +136,9 @@ def others():
 
 def width_sweeps():
     faces, split = cmu_split(80, 40)
-    sweep = sweep_for(split, (30, 27), WIDTHS, 10, "expression", learning_rate=0.9, momentum=0.6, epochs=4000, goal=0.05)
+    sweep = sweep_for(
+        split, (30, 27), WIDTHS, 10, "expression", learning_rate=0.9, momentum=0.6, epochs=4000, goal=0.05
+    )
     images, labels = arrays(faces, "expression", (30, 27))
 
     def theirs(style):
@@ -115,24 +161,46 @@ def widths():
 
 def direct():
     table("direct form, 20 seeds", "jaxface s", "JAX by hand s", "times faster")
-    for count, hidden, epochs, batch in ((5000, 5, 300, None), (5000, 64, 50, None), (5000, 5, 10, 40), (5000, 64, 5, 40), (400, 16, 100, 16)):
+    for count, hidden, epochs, batch in (
+        (5000, 5, 300, None),
+        (5000, 64, 50, None),
+        (5000, 5, 10, 40),
+        (5000, 64, 5, 40),
+        (400, 16, 100, 16),
+    ):
         faces = jaxface.load(synthetic(count * 5 // 4, 30, 32, classes=4, people=5))
         faces = faces.take(np.argsort(faces.table["subject"].to_numpy(), kind="stable"))
         train = {"optimizer": "adam", "batch_size": batch} if batch else {}
-        ours = partial(jaxface.run, sweep_for({"test_subjects": ["4"]}, (30, 32), hidden, label="label", epochs=epochs, **train), faces)
+        ours = partial(
+            jaxface.run,
+            sweep_for({"test_subjects": ["4"]}, (30, 32), hidden, label="label", epochs=epochs, **train),
+            faces,
+        )
         images, labels = arrays(faces, "label", (30, 32))
 
         def theirs(style, data=(images, labels, count), shape=(hidden, epochs), batch=batch):
-            return by_hand.sweep(by_hand.prepare(*data), 20, [1e-3 if batch else 0.3], [0.6], *shape, style, batch=batch)
+            return by_hand.sweep(
+                by_hand.prepare(*data), 20, [1e-3 if batch else 0.3], [0.6], *shape, style, batch=batch
+            )
 
         mine, hand = against_jax(ours, theirs, 3)
-        row(f"{count} × 960, {hidden} hidden, {epochs} epochs, {f'Adam in batches of {batch}' if batch else 'gdm'}", mine, hand, hand / mine)
+        row(
+            f"{count} × 960, {hidden} hidden, {epochs} epochs, {f'Adam in batches of {batch}' if batch else 'gdm'}",
+            mine,
+            hand,
+            hand / mine,
+        )
 
 
 def nested():
     faces = jaxface.load(cmu_archive())
-    sweeps = {select: sweep_for({"select": select}, (30, 32), 5, learning_rate=[0.1, 0.3, 0.9], epochs=500) for select in ("none", "nested")}
-    plain, selected = race({select: partial(jaxface.run, sweep, faces) for select, sweep in sweeps.items()}, 2).values()
+    sweeps = {
+        select: sweep_for({"select": select}, (30, 32), 5, learning_rate=[0.1, 0.3, 0.9], epochs=500)
+        for select in ("none", "nested")
+    }
+    plain, selected = race(
+        {select: partial(jaxface.run, sweep, faces) for select, sweep in sweeps.items()}, 2
+    ).values()
     table("3 rates × 20 seeds × 5 folds of CMU", "plain s", "nested s", "ratio")
     row("warm", plain, selected, selected / plain)
 
@@ -147,7 +215,10 @@ def convnets():
     sweep = sweep_for(split, (30, 32), None, 8, epochs=5) | {"model": {"kind": "convnet"}}
 
     def timed(lanes):
-        with mock.patch("jaxface.engine.plan.choose_tiling", lambda c, runs, e, h: Tiling(h.devices, runs // h.devices // lanes, lanes)):
+        with mock.patch(
+            "jaxface.engine.plan.choose_tiling",
+            lambda c, runs, e, h: Tiling(h.devices, runs // h.devices // lanes, lanes),
+        ):
             jaxface.run(sweep, faces)
 
     times = race({lanes: partial(timed, lanes) for lanes in (1, 4)}, 2)

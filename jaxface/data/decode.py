@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -61,12 +63,15 @@ def to_bytes(values: np.ndarray) -> np.ndarray:
     return np.rint(values * np.float32(255 / top)).astype(np.uint8)
 
 
-def _open(path: str) -> Image.Image:
-    image = Image.open(path)
-    if image.width * image.height > limits.IMAGE_PIXELS:
-        image.close()
-        raise ValueError(f"{image.width}×{image.height} is past the limit of {limits.IMAGE_PIXELS:,} pixels")
-    return image
+@contextmanager
+def _open(path: str) -> Iterator[Image.Image]:
+    # Given a name, Pillow maps plain TIFFs into memory, and then scrambles those that are stored sideways.
+    with Path(path).open("rb") as file, Image.open(file) as image:
+        if image.width * image.height > limits.IMAGE_PIXELS:
+            raise ValueError(
+                f"{image.width}×{image.height} is past the limit of {limits.IMAGE_PIXELS:,} pixels"
+            )
+        yield image
 
 
 def _is_sideways(image: Image.Image) -> bool:

@@ -52,7 +52,8 @@ def read_queries(images: Any, setting: Setting, shape: tuple[int, ...]) -> Queri
         raise InputError(
             f"this model crops by {view.crop}; list the images in a CSV manifest with those coordinates."
         )
-    seen = pixels.Reader(store, names).see(view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}."
+    seen = pixels.Reader(store, names).see(
+        view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}."
     )
     return Queries(names, seen.pixels, subjects, seen.missed)
 

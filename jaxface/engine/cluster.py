@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from jaxface import devices
 from jaxface.engine.bench import Bench
 from jaxface.engine.jobs import Job, Outcome
 from jaxface.engine.tiling import Hardware, local_hardware
@@ -75,4 +76,5 @@ class _Task:
         self.plugin, self.job = plugin, job
 
     def __call__(self) -> Outcome:
+        devices.mesh()  # before this worker's first JAX operation fixes the number of its devices
         return distributed.get_worker().plugins[self.plugin].bench.run(self.job)  # type: ignore[attr-defined]

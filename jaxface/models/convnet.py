@@ -55,7 +55,9 @@ def products(spec: Model, shape: tuple[int, ...], classes: int) -> list[tuple[in
 def _convolve(layer: Dense, maps: Float[Array, "height width in"]) -> Float[Array, "height width out"]:
     """As one matrix product on patches. Inside a loop, XLA's own convolution has gradients 20 times slower on a CPU."""
     (height, width, _), padded = maps.shape, jnp.pad(maps, ((1, 1), (1, 1), (0, 0)))
-    patches = jnp.concatenate([padded[y : y + height, x : x + width] for y in range(3) for x in range(3)], axis=2)
+    patches = jnp.concatenate(
+        [padded[y : y + height, x : x + width] for y in range(3) for x in range(3)], axis=2
+    )
     return patches @ layer.weights.T + layer.bias[None, None]
 
 

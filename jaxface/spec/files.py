@@ -96,6 +96,6 @@ def _build(document: Keys, overrides: Keys, name: str, folder: Path) -> Sweep:
             value = (
                 {**flat.get(key, {}), entry: value} if isinstance(flat.get(key, {}), dict) else {entry: value}
             )
-        flat |= flatten({key: value}) if "." not in key else {key: value}
+        flat |= flatten({key: value})
     variants = [{k: v for k, v in flatten(variant).items() if k not in overrides} for variant in variants]
     return expand(flat, variants, name)

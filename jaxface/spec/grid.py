@@ -49,11 +49,8 @@ def flatten(tables: Keys) -> Keys:
     for name, value in tables.items():
         if name in TABLES and not isinstance(value, dict):
             raise InputError(f"{name} = {value!r}, but it should be a table of keys: [{name}].")
-        flat |= (
-            {f"{name}.{key}": item for key, item in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
+        is_table = isinstance(value, dict) and "." not in name
+        flat |= {f"{name}.{key}": item for key, item in value.items()} if is_table else {name: value}
     return flat
 
 

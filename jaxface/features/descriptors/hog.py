@@ -30,7 +30,10 @@ def _hog(image: UInt8[Array, "height width"], cell: int, orientations: int) -> F
     pixels = jnp.float32(image)
     down = jnp.pad(pixels[2:] - pixels[:-2], ((1, 1), (0, 0)))
     across = jnp.pad(pixels[:, 2:] - pixels[:, :-2], ((0, 0), (1, 1)))
-    angles, reach = np.arange(orientations)[:, None, None] * np.pi / orientations, math.cos(math.pi / orientations)
+    angles, reach = (
+        np.arange(orientations)[:, None, None] * np.pi / orientations,
+        math.cos(math.pi / orientations),
+    )
     along = abs(np.float32(np.cos(angles)) * across[None] + np.float32(np.sin(angles)) * down[None])
     votes = (along - reach * jnp.sqrt(down**2 + across**2)[None]).clip(min=0)
     cells = _pool(votes, cell, 2 * cell)

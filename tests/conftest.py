@@ -1,0 +1,42 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Before anything is imported: the tests keep out of the user's cache, and allow no silent broadcasting of ranks.
+CACHE = tempfile.TemporaryDirectory()
+os.environ["JAXFACE_CACHE"] = CACHE.name
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["MPLBACKEND"] = "agg"
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_device_for_each_core():
+    from jaxface import devices
+
+    devices.mesh()
+
+
+@pytest.fixture(scope="session")
+def demo():
+    import jaxface
+
+    return jaxface.load("demo")
+
+
+@pytest.fixture(scope="session")
+def cmu():
+    archive = Path(os.environ.get("JAXFACE_DATA", ""), "faces.tar.gz")
+    if not archive.is_file():
+        pytest.skip("JAXFACE_DATA names no folder with the CMU faces.tar.gz")
+    return archive
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

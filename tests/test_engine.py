@@ -1,0 +1,163 @@
+import json
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from support import ROOT, SMALL, blobs, same_results
+
+import jaxface
+from jaxface import devices
+from jaxface.engine import batch, networks
+from jaxface.engine.jobs import Block
+from jaxface.engine.tiling import Hardware, local_hardware
+from jaxface.experiment import make_plan
+from jaxface.features.pipeline import Pipeline
+from jaxface.spec.files import read_sweep
+from jaxface.study import prepare
+
+FACES = blobs()
+SPLIT = {"folds": 3, "select": "none"}
+
+
+@pytest.mark.parametrize("train", [{}, {"optimizer": "sgd", "batch_size": 8}])
+def test_each_slice_of_a_sweep_equals_that_run_alone(train):
+    def run(seeds, hidden, rate, momentum):
+        keys = {"learning_rate": rate, "momentum": momentum, "epochs": 25, **train}
+        return jaxface.run(
+            {"seeds": seeds, "split": SPLIT, "model": {"hidden": hidden, "init": "uniform"}, "train": keys},
+            FACES,
+        )
+
+    sweep = run([4, 0, 9], [3, 6], [0.1, 0.9], [0, 0.6])
+    for setting, seed in ((0, 9), (3, 4), (6, 0)):
+        part = sweep.sel(setting=[setting], seed=[seed])
+        alone = run(
+            [seed], *(part[key].item() for key in ("model.hidden", "train.learning_rate", "train.momentum"))
+        )
+        same_results(
+            alone[["prediction", "test_mse", "train_mse", "train_curve", "test_curve"]], part, exact=False
+        )
+
+
+def test_new_numbers_cause_no_new_trace():
+    def run(**train):
+        jaxface.run({"seeds": 3, "split": SPLIT, "train": {"epochs": 20, **train}}, FACES)
+
+    run(learning_rate=[0.1, 0.2])
+    events = []
+    jax.monitoring.register_event_duration_secs_listener(
+        listener := lambda event, *_, **__: events.append(event)
+    )
+    run(learning_rate=[0.5, 3], momentum=0.1, weight_decay=0.01, goal=0.02, epochs=50)
+    assert not events
+    run(learning_rate=[0.5, 3], loss="hinge")
+    jax.monitoring.unregister_event_duration_listener(listener)
+    assert any("trace" in event for event in events)
+
+
+def test_a_diverged_run_is_marked_counted_and_never_chosen():
+    train = {"optimizer": "gdm", "learning_rate": [1e4, 0.01], "epochs": 40}
+    results = jaxface.run(
+        {"seeds": 2, "split": {"folds": 3}, "model": {"kind": "linear"}, "train": train}, FACES
+    )
+    unstable = results.sel(setting=0)
+    assert (unstable["status"] == "diverged").all() and (unstable["prediction"] == -1).all()
+    assert (unstable["test_accuracy"] == 0).all() and unstable["test_mse"].isnull().all()
+    assert jaxface.tables.summary(results)["diverged"].tolist() == [6, 0]
+    assert jaxface.tables.headline(results)[["chosen", "diverged"]].values.tolist() == [["1 1 1", 6]]
+    assert "6 runs diverged" in jaxface.write_report(results, "out").read_text(encoding="utf-8")
+
+
+def test_blocks_under_a_small_memory_budget_give_the_same_results():
+    sweep = {"seeds": 7, "split": SPLIT, "train": {"learning_rate": [0.3, 1], "epochs": 20}}
+    blocks = [
+        job
+        for job in make_plan(prepare(read_sweep(sweep), FACES), local_hardware(1e-4)).jobs()
+        if isinstance(job, Block)
+    ]
+    assert len(blocks) > 6
+    same_results(jaxface.run(sweep, FACES), jaxface.run(sweep, FACES, memory=1e-4), exact=False)
+
+
+@pytest.mark.parametrize(
+    ("features", "train", "gram"),
+    [(200, {}, True), (12, {}, False), (200, {"optimizer": "adam"}, False), (200, {"batch_size": 8}, False)],
+)
+def test_the_form_is_chosen_by_cost_where_it_is_exact(features, train, gram):
+    plan = make_plan(
+        prepare(read_sweep({"train": train}), blobs(features=features)), Hardware("cpu", "cpu", 2, 2**29)
+    )
+    assert [group.recipe.learner.gram for group in plan.groups] == [gram]
+
+
+def test_the_studys_hidden_sizes_share_a_few_programs():
+    study = prepare(read_sweep("expression-hidden", {"image.crop": "none", "split.select": "none"}), "demo")
+    plan = make_plan(study, Hardware("cpu", "cpu", 2, 2**29))
+    assert len(study.settings) == 34
+    assert len(plan.groups) <= 6
+
+
+def test_variants_that_share_a_setting_train_it_once():
+    variants = [{"name": "a", "train.momentum": [0, 0.5]}, {"name": "b", "train.momentum": 0.5}]
+    results = jaxface.run({"seeds": 3, "split": SPLIT, "train": {"epochs": 20}, "variant": variants}, FACES)
+    assert results["variant"].values.tolist() == ["a", "a", "b"]
+    np.testing.assert_array_equal(results["seconds"][1], results["seconds"][2])
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("model", ["mlp", "convnet"])
+def test_the_training_step_lowers_for_accelerators_with_full_precision(demo, platform, model):
+    sweep = {
+        "image": SMALL,
+        "model": {"kind": model},
+        "split": {"validation": 0.2},
+        "train": {"min_grad": 1e-6},
+    }
+    plan = make_plan(study := prepare(read_sweep(sweep), demo.where({"eyes": "open"})), local_hardware())
+    block = next(job for job in plan.jobs() if isinstance(job, Block))
+    inputs = Pipeline(study.cohort).inputs(block.front, plan.folds[0])
+    data = networks.place(block.recipe, inputs, len(inputs.train.x))
+    knobs = networks.make_knobs(block.recipe, block.settings, block.which, block.seeds, len(inputs.train.x))
+    knobs = {name: np.resize(values, (devices.mesh().size, 2)) for name, values in knobs.items()}
+    programs = batch.batched(block.recipe.learner)
+    run = jax.eval_shape(programs.start, knobs, data)
+    step = jax.jit(programs.advance.__wrapped__)
+    text = jax.export.export(step, platforms=[platform])(run, data, np.int32(0), np.int32(9)).mlir_module()
+    products = [line for line in text.splitlines() if "dot_general " in line and "stablehlo" in line]
+    assert products and all("HIGHEST" in line for line in products)
+
+
+SCRIPT = """
+import json, sys, jax
+{}
+import jaxface
+from support import blobs
+r = jaxface.run({{"seeds": 5, "split": {{"test_fraction": 0.3}}, "train": {{"epochs": 200, "goal": 0.05}}}}, blobs())
+print(json.dumps([r.attrs["devices"], r["test_mse"].values.tolist(), r["epochs"].values.tolist()]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "count"),
+    [
+        ('jax.config.update("jax_num_cpu_devices", 3)', 3),
+        ('import os; os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"', 8),
+        ('jax.config.update("jax_enable_x64", True); jax.numpy.zeros(1)', 1),
+    ],
+    ids=["three", "eight", "one, as JAX has started in float64"],
+)
+def test_runs_shard_over_the_devices_there_are(before, count):
+    environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", SCRIPT.format(before)], cwd=ROOT / "tests", env=environment
+    )
+    used, errors, epochs = json.loads(output)
+    here = jaxface.run(
+        {"seeds": 5, "split": {"test_fraction": 0.3}, "train": {"epochs": 200, "goal": 0.05}}, FACES
+    )
+    assert used == count
+    np.testing.assert_allclose(errors, here["test_mse"], rtol=1e-4)
+    np.testing.assert_array_equal(epochs, here["epochs"])

@@ -1,0 +1,170 @@
+"""Whole runs against the NumPy loop in `oracle`, and the optimisers against published vectors."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import oracle
+import pytest
+from support import blobs
+
+import jaxface
+from jaxface.models import mlp
+from jaxface.spec.schema import Model, Setting
+from jaxface.training import loop, optimizers
+
+FACES = blobs()
+HOLD_OUT = {"test_subjects": ["p1", "p2"], "select": "none"}
+
+
+def check_against_numpy(model, train, split=HOLD_OUT, seeds=(3, 11)):
+    results = jaxface.run({"seeds": seeds, "split": split, "model": model, "train": train}, FACES)
+    role, labels, x = results["role"].values[0], results["label"].values, np.float64(FACES.store)
+    x = (x - x[role == "train"].mean(0)) / x[role == "train"].std(0, ddof=1)
+    parts = {part: (x[role == part], labels[role == part]) for part in set(role)}
+    for number, text in enumerate(results["resolved"].values):
+        setting = Setting.from_dict(json.loads(text))
+        for seed in seeds if setting.is_random else seeds[:1]:
+            init_key, epoch_key = loop.keys({"seed": seed})
+            initial = [
+                np.float64(array) for layer in mlp.init(init_key, setting.model, (60,), 3) for array in layer
+            ]
+
+            def orders(epoch, key=epoch_key):
+                draws = jax.random.bits(
+                    jax.random.split(jax.random.fold_in(key, epoch))[0], parts["train"][1].shape
+                )
+                return np.argsort(np.asarray(draws) >> 1, kind="stable")
+
+            activation, keys = setting.model.activation or "logistic", setting.train.used()
+            full = keys["batch_size"] == "full"
+            theta, status, epochs, history = oracle.train(
+                initial, parts["train"], parts.get("validation"), activation, None if full else orders, **keys
+            )
+            run = results.sel(setting=number, fold=0, seed=seed)
+            assert (run["status"].item(), run["epochs"].item()) == (status, epochs)
+            given = oracle.forward(theta, parts["test"][0], activation)[1].argmax(1)
+            np.testing.assert_array_equal(run["prediction"][role == "test"], given)
+            if keys["loss"] == "mse":
+                for part in ("train", "test"):
+                    expected = oracle.loss_and_gradient(theta, *parts[part], activation, "mse")[0]
+                    assert run[f"{part}_mse"].item() == pytest.approx(expected, rel=2e-3)
+            if full:
+                np.testing.assert_allclose(
+                    run["train_curve"], np.take(history, run["epoch"], mode="clip"), rtol=2e-3, atol=1e-6
+                )
+    return results
+
+
+@pytest.mark.parametrize("init", ["zero-hidden", "uniform"])
+def test_gram_equals_direct_equals_numpy(init):
+    train = {"form": ["gram", "direct"], "epochs": 150, "learning_rate": [0.3, 2], "weight_decay": [0, 0.01]}
+    results = check_against_numpy({"init": init}, train)
+    assert results["form"].values.tolist() == ["gram"] * 4 + ["direct"] * 4
+    np.testing.assert_allclose(results["test_mse"][:4], results["test_mse"][4:], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "train"),
+    [
+        (
+            {"init": "nguyen-widrow"},
+            {"optimizer": "gdx", "learning_rate": [0.5, 300], "weight_decay": [0, 1e-3]},
+        ),
+        ({"init": "glorot"}, {"optimizer": "rprop", "epochs": 8}),
+        (
+            {"activation": "tanh"},
+            {"optimizer": "sgd", "nesterov": True, "schedule": "cosine", "momentum": [0, 0.8]},
+        ),
+        ({"hidden": [[7, 4]], "activation": "relu"}, {"loss": "cross-entropy", "schedule": "linear"}),
+        ({"hidden": 20, "init": "glorot"}, {"optimizer": "adam", "weight_decay": [0, 0.5], "loss": "hinge"}),
+        ({"kind": "linear"}, {"optimizer": "gdm", "schedule": "exponential", "learning_rate": 0.05}),
+        ({"kind": "linear"}, {"optimizer": "sgd", "loss": "perceptron", "batch_size": 1, "epochs": 2}),
+        (
+            {},
+            {"optimizer": "sgd", "batch_size": 10, "epochs": [3, 9], "goal": [0, 0.1], "schedule": "linear"},
+        ),
+        ({"init": "zeros"}, {}),
+    ],
+    ids=lambda keys: "-".join(map(str, keys.values())),
+)
+def test_each_optimiser_loss_and_activation(model, train):
+    check_against_numpy(model, {"epochs": 30} | train)
+
+
+@pytest.mark.parametrize("form", ["gram", "direct"])
+def test_every_stopping_rule_within_one_batch(form):
+    train = {"learning_rate": 8, "epochs": [10, 300], "goal": [0, 0.03], "min_grad": [0, 0.02], "form": form}
+    train |= {"early_stopping": [True, False], "max_fail": 2}
+    results = check_against_numpy({"init": "uniform"}, train, HOLD_OUT | {"validation": 0.3})
+    assert set(results["status"].values.ravel()) == {"epochs", "goal", "min_grad", "validation"}
+
+
+def test_padded_widths_and_regrouped_runs_equal_numpy():
+    train = {"learning_rate": [0.5, 1, 3], "epochs": 500, "goal": 0.01}
+    results = check_against_numpy(
+        {"hidden": [1, 3, 16], "init": ["nguyen-widrow", "glorot"]}, train, seeds=tuple(range(5))
+    )
+    assert len(np.unique(results["epochs"])) > 10
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "gradients", "updates"),
+    [
+        (optimizers.gdm(0.9, 0.6, 0), [1, 2, -1, 0.5], [-0.9, -1.26, -0.396, -0.4176]),
+        (optimizers.rprop(0), [1, 1, 1, -1, -1], [-0.084, -0.1008, -0.12096, 0.06048, 0.072576]),
+    ],
+)
+def test_matlab_vectors(optimizer, gradients, updates):
+    state = optimizer.init(jnp.zeros(()))
+    for gradient, expected in zip(gradients, updates, strict=True):
+        update, state = optimizer.update(jnp.float32(gradient), state, jnp.zeros(()))
+        assert update == pytest.approx(expected, rel=1e-5)
+
+
+def test_initialisations():
+    def layers(init):
+        return mlp.init(jax.random.key(0), Model(hidden=50, init=init), (40,), 30)
+
+    (first, last), (hidden, _), (glorot, _) = layers("zero-hidden"), layers("nguyen-widrow"), layers("glorot")
+    assert not first.weights.any() and not first.bias.any()
+    assert -1 <= last.weights.min() < -0.98 and 0.98 < last.weights.max() <= 1 and last.bias.all()
+    length = 2.8 * 50 ** (1 / 40)
+    np.testing.assert_allclose(np.linalg.norm(hidden.weights, axis=1), length, rtol=1e-5)
+    np.testing.assert_allclose(
+        hidden.bias, length * np.linspace(-1, 1, 50) * np.sign(hidden.weights[:, 0]), atol=1e-5
+    )
+    assert abs(glorot.weights).max() == pytest.approx(np.sqrt(6 / 90), rel=0.01)
+
+
+def test_full_rank_pca_changes_nothing_from_zero_hidden():
+    sweep = {
+        "seeds": 2,
+        "split": HOLD_OUT,
+        "projection": {"kind": ["none", "pca"], "dims": 500},
+        "train": {"epochs": 80},
+    }
+    results = jaxface.run(sweep, FACES)
+    np.testing.assert_allclose(*results["test_mse"], atol=1e-5)
+    assert results["dims_used"][1, 0] == (results["role"] == "train").sum() - 1
+
+
+def test_a_convolution_equals_xla_s():
+    from jaxface.models import convnet
+
+    spec = Model(kind="convnet", channels=(4,), head="max", activation="tanh", init="glorot")
+    conv, last = layers = convnet.init(jax.random.key(1), spec, (5, 7, 2), 3)
+    x = np.random.default_rng(0).normal(size=(130, 5, 7, 2)).astype(np.float32)
+    x = (x - x.mean((1, 2, 3), keepdims=True)) / x.std((1, 2, 3), keepdims=True)
+    maps = jax.lax.conv_general_dilated(
+        x,
+        conv.weights.T.reshape(3, 3, 2, 4),
+        (1, 1),
+        "SAME",
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        precision="highest",
+    )
+    expected = np.tanh(maps).max((1, 2)) @ np.asarray(last.weights).T
+    with jax.default_matmul_precision("highest"):
+        np.testing.assert_allclose(convnet.apply(layers, spec, np.moveaxis(x, 0, -1)).T, expected, atol=1e-4)
