@@ -150,13 +150,17 @@ def width_sweeps():
 
 def widths():
     """Cold is the first call in a new process: tracing, compiling and training, with no compilation cache."""
+    data = by_hand.prepare(*arrays(cmu_split(80, 40)[0], "expression", (30, 27)), 80, "symmetric")
+    trial = {
+        style: partial(by_hand.sweep, data, 10, [0.9], [0.6], 120, 100, style, goal=0.05)
+        for style in by_hand.STYLES
+    }
+    style = min((times := race(trial, 2)), key=times.get)
+    twice = "import training as t, jaxface.devices as d; d.mesh(); w = t.width_sweeps()[{}]; print(*(t.seconds(lambda: w({})) for _ in 'ab'))"
+    ours, theirs = (map(float, process("-c", twice.format(*who))[2].split()) for who in ((0, ""), (1, style)))
     table("17 hidden sizes × 10 seeds, 80 × 810, goal 0.05", "jaxface s", "JAX by hand s", "times faster")
-    first = "import training as t; from jaxface import devices; devices.mesh(); print(t.seconds(lambda w=t.width_sweeps(): w[{}]({})))"
-    mine = min(float(process("-c", first.format(0, ""))[2]) for _ in range(2))
-    hand = min(float(process("-c", first.format(1, style))[2]) for style in by_hand.STYLES if style[0])
-    row("cold", mine, hand, hand / mine)
-    mine, hand = against_jax(*width_sweeps(), repeats=2)
-    row("warm", mine, hand, hand / mine)
+    for when, mine, hand in zip(("cold", "warm"), ours, theirs, strict=True):
+        row(when, mine, hand, hand / mine)
 
 
 def direct():
@@ -212,7 +216,7 @@ def convnets():
     from jaxface.engine.tiling import Tiling
 
     faces, split = cmu_split(408, 200)
-    sweep = sweep_for(split, (30, 32), None, 8, epochs=5) | {"model": {"kind": "convnet"}}
+    sweep = sweep_for(split, (30, 32), None, 8, epochs=2) | {"model": {"kind": "convnet"}}
 
     def timed(lanes):
         with mock.patch(
@@ -222,7 +226,7 @@ def convnets():
             jaxface.run(sweep, faces)
 
     times = race({lanes: partial(timed, lanes) for lanes in (1, 4)}, 2)
-    table("8 convnets × 5 epochs, 408 × 960", "lax.map s", "vmap s")
+    table("8 convnets × 2 epochs, 408 × 960", "lax.map s", "vmap s")
     row("warm", times[1], times[4])
 
 

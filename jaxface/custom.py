@@ -13,7 +13,8 @@ import xarray as xr
 from jaxface import devices
 from jaxface.data.splits import Fold
 from jaxface.engine import batch
-from jaxface.engine.bench import baselines, score
+from jaxface.engine.baselines import baselines
+from jaxface.engine.bench import score
 from jaxface.engine.networks import stack_knobs
 from jaxface.engine.tiling import choose_tiling, local_hardware, traced_cost
 from jaxface.errors import InputError, some

@@ -9,11 +9,9 @@ from jaxface.spec.schema import MAX_EPOCHS
 # The targets of the mean squared error, for the true class and for the others.
 ON, OFF = 0.9, 0.1
 CURVES = ("train", "validation", "test")
-# Ten marks to a factor of ten. They never change, so curves of any two runs line up.
-_DECADE = (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
-MARKS = np.array(
-    [0, 1, 2, 3, 5, 7, *(m * 10**power for power in range(6) for m in _DECADE), MAX_EPOCHS], np.int32
-)
+# Six marks to a factor of ten. They never change, so curves of any two runs line up.
+_DECADE = (10, 15, 20, 30, 50, 70)
+MARKS = np.array([0, 1, 2, 5, *(m * 10**power for power in range(6) for m in _DECADE), MAX_EPOCHS], np.int32)
 
 
 class Status(IntEnum):

@@ -161,3 +161,12 @@ def test_runs_shard_over_the_devices_there_are(before, count):
     assert used == count
     np.testing.assert_allclose(errors, here["test_mse"], rtol=1e-4)
     np.testing.assert_array_equal(epochs, here["epochs"])
+
+
+def test_the_nearest_neighbour_in_bytes_is_exact():
+    from scipy.spatial.distance import cdist
+
+    from jaxface.engine.baselines import nearest_bytes
+
+    queries, train = np.split(np.random.default_rng(0).choice(np.uint8([0, 3, 128, 255]), (90, 700)), [33])
+    np.testing.assert_array_equal(nearest_bytes(queries, train), cdist(queries, train).argmin(axis=1))

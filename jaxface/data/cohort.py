@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from jaxface.data import audit, pixels
+from jaxface.data import audit
 from jaxface.data.columns import BOX, EYES
 from jaxface.data.faces import Faces
 from jaxface.errors import InputError, some

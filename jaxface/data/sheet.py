@@ -23,11 +23,11 @@ class Sheet(NamedTuple):
         return InputError(f"{self.path}, line {self.lines[row]}: {text}.")
 
 
-def is_sheet(path: Path, chosen: Mapping[str, str]) -> bool:
-    """Whether the file has the header of a manifest or of FER2013."""
+def image_column(path: Path, chosen: Mapping[str, str]) -> str | None:
+    """From the header alone: "path" for a manifest, "pixels" for FER2013, and None for any other file."""
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         head = [line.replace("\0", "") for line in itertools.islice(file, _TITLE_LINES)]
-    return _find_header(head, chosen) is not None
+    return (_find_header(head, chosen) or [None])[-1]
 
 
 def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
@@ -40,7 +40,7 @@ def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
                     f"{path} has no column called path (or pixels, for FER2013); it starts {''.join(head[:1]).strip()[:80]!r}. "
                     'Add a header line, or name your own columns: columns = { path = "photo" } under [data].'
                 )
-            start, separator = found
+            start, separator, _ = found
             lines = itertools.chain(head[start:], file)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             header = next(reader)
@@ -72,15 +72,13 @@ def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
     return Sheet(path, columns, list(rows))
 
 
-def _find_header(lines: list[str], chosen: Mapping[str, str]) -> tuple[int, str] | None:
-    """The first line that names the images' column among others, and the separator that shows it."""
-    wanted = {"path", "pixels", column_name(chosen.get("path", "path"))}
+def _find_header(lines: list[str], chosen: Mapping[str, str]) -> tuple[int, str, str] | None:
+    """The first line that names the images' column among others, the separator that shows it, and that column."""
     for (number, line), separator in itertools.product(enumerate(lines), _SEPARATORS):
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if sum(map(bool, map(clean, cells))) > 1 and wanted & {
-                *name_columns(cells, {}),
-                *map(column_name, cells),
-            }:
-                return number, separator
+            names = {*name_columns(cells, {}), *map(column_name, cells)} - {""}
+            is_manifest = names & {"path", column_name(chosen.get("path", "path"))}
+            if sum(map(bool, map(clean, cells))) > 1 and (is_manifest or "pixels" in names):
+                return number, separator, "path" if is_manifest else "pixels"
     return None

@@ -7,10 +7,11 @@ from typing import Any
 
 from jaxface.data import demo, download, tree
 from jaxface.data.faces import Faces
+from jaxface.data.fer2013 import read_fer2013
 from jaxface.data.folder import read_folder
-from jaxface.data.manifest import read_csv
+from jaxface.data.manifest import read_manifest
 from jaxface.data.npz import read_npz
-from jaxface.data.sheet import is_sheet
+from jaxface.data.sheet import image_column
 from jaxface.errors import InputError, some
 from jaxface.spec.files import NAMED_SOURCES, plain
 from jaxface.spec.schema import Data
@@ -51,7 +52,7 @@ def _read(path: Path, spec: Data) -> Faces:
     if name.endswith(".npz"):
         return read_npz(path, spec)
     if name.endswith((*_SHEETS, ".txt")):
-        return read_csv(path, spec)
+        return (read_fer2013 if image_column(path, spec.columns) == "pixels" else read_manifest)(path, spec)
     remedy = (
         "save it as CSV UTF-8"
         if name.endswith((".xlsx", ".xls", ".ods"))
@@ -64,14 +65,16 @@ def _read_tree(root: Path, spec: Data) -> Faces:
     names = tree.list_files(root)
     if not (spec.pattern or spec.layout):
         sheets = [
-            name for name in names if name.lower().endswith(_SHEETS) and is_sheet(root / name, spec.columns)
+            name
+            for name in names
+            if name.lower().endswith(_SHEETS) and image_column(root / name, spec.columns)
         ]
         if len(sheets) > 1:
             raise InputError(
                 f"{spec.source} holds several tables of images ({some(sheets)}); name one as the source."
             )
         if sheets:
-            return read_csv(root / sheets[0], spec)
+            return _read(root / sheets[0], spec)
     packed = [name for name in names if name.endswith(("faces.tar.gz", ".npz"))]  # as UCI ships the CMU faces
     if len(packed) == 1 and not any(tree.is_image(root, name) for name in names):
         return _read(root / packed[0], spec)

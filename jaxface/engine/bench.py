@@ -9,9 +9,9 @@ from jaxface.data.audit import find_copies
 from jaxface.data.cohort import Cohort
 from jaxface.data.splits import Fold
 from jaxface.engine import batch, exhibits, networks
+from jaxface.engine.baselines import baselines
 from jaxface.engine.jobs import Baselines, Block, Display, Job, Outcome
 from jaxface.engine.tiling import local_hardware
-from jaxface.features.neighbors import nearest
 from jaxface.features.pipeline import Inputs, Labelled, Pipeline
 from jaxface.features.subspace import DEFAULT_DIMS
 from jaxface.models import knn
@@ -109,12 +109,6 @@ class Bench:
     def _baselines(self, job: Baselines, fold: Fold) -> Outcome:
         pixels = self.cohort.pixels[job.front.image.view]
         return baselines(pixels.reshape(len(pixels), -1), self.cohort.labels, fold)
-
-
-def baselines(x: np.ndarray, labels: np.ndarray, fold: Fold) -> Outcome:
-    known = labels[fold.train]
-    majority = np.full(len(fold.test), np.bincount(known).argmax())
-    return {"baselines": np.stack([majority, known[nearest(x[fold.test], x[fold.train], 1)[:, 0]]])}
 
 
 def first_dims(inputs: Inputs, setting: Setting) -> Inputs:

@@ -18,7 +18,7 @@ BLOCK_SECONDS = 2.5
 _SPEED = {"cpu": 1e11}
 _ACCELERATOR_SPEED = 1e13
 _PER_VALUE = 200
-_CACHE_BYTES = 2**19
+_CACHE_BYTES = 3 * 2**19
 
 
 class Hardware(NamedTuple):
@@ -82,7 +82,7 @@ def network_cost(layers: list[tuple[int, int, int]], rows: int, batch_size: int 
             _CACHE_BYTES // (16 * weights + 4 * gathered),
         )
     # Enough first-layer rows to pay for reading the shared matrix, and few enough to stay in cache.
-    return Cost(operations, size, (128 if gram and rows <= 256 else 512) // units)
+    return Cost(operations, size, (2048 if not gram else 128 if rows <= 256 else 512) // units)
 
 
 def choose_tiling(cost: Cost, runs: int, epochs: int, hardware: Hardware) -> Tiling:
@@ -110,4 +110,4 @@ def traced_cost(learner: Learner, knobs: Knobs, data: Parts) -> Cost:
     shared = sum(array.nbytes for array in jax.tree.leaves(batch)) * (learner.batch_size is None)
     touched = max(counts.get("bytes accessed", 2**24) - 2 * shared, 2**12)
     operations = (counts.get("flops", 1e8) + 5 * touched) * (rows // len(batch.weights))
-    return Cost(operations, 2 * touched, int(16 * _CACHE_BYTES // touched) + 8 * (learner.batch_size is None))
+    return Cost(operations, 2 * touched, int(4 * _CACHE_BYTES // touched) + 8 * (learner.batch_size is None))

@@ -73,7 +73,7 @@ def principal(x: np.ndarray) -> Principal:
 
 def default_pre_pca(samples: int) -> int:
     """Far fewer components than the textbook m − c, which overfits whenever there are more features than images."""
-    return int(np.clip(samples // 5, 20, 150))
+    return max(20, round(3 * samples**0.5))
 
 
 def fit_subspace(pca: Principal, labels: np.ndarray, spec: Projection) -> Subspace:

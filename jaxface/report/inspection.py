@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.data import audit, pixels
+from jaxface.data import audit
 from jaxface.data.faces import Faces
 from jaxface.data.sources import open_source
 from jaxface.errors import some
