@@ -32,12 +32,7 @@ def program(hidden, classes, epochs, samples_last, sharded, batch=None, goal=Non
     def run(seed, rate, momentum, x, targets, test):
         init_key, shuffle_key = jax.random.split(jax.random.key(seed))
         output = jax.random.uniform(init_key, (classes, hidden + 1), minval=-1)
-        params = (
-            jnp.zeros((hidden, x.shape[not samples_last])),
-            jnp.zeros(hidden),
-            output[:, 1:],
-            output[:, 0],
-        )
+        params = (jnp.zeros((hidden, x.shape[not samples_last])), jnp.zeros(hidden), output[:, 1:], output[:, 0])
         if batch:
             optimizer = optax.adam(rate)
             state = optimizer.init(params)
@@ -93,9 +88,7 @@ def sweep(data, seeds, rates, momenta, hidden, epochs, style, **options):
     runs = np.array(list(itertools.product(range(seeds), rates, momenta)), np.float32).T
     classes = arrays[1].shape[1]
     arrays = [np.ascontiguousarray(array.T) for array in arrays] if style[0] else arrays
-    predicted, *_ = program(hidden, classes, epochs, *style, **options)(
-        runs[0].astype(int), *runs[1:], *arrays
-    )
+    predicted, *_ = program(hidden, classes, epochs, *style, **options)(runs[0].astype(int), *runs[1:], *arrays)
     return float((np.asarray(predicted) == labels).mean())
 
 
@@ -112,13 +105,5 @@ if __name__ == "__main__":
     labels = np.unique([path.name.split("_")[1] for path in paths], return_inverse=True)[1]
     rates, momenta = ([float(value) for value in axis.split(",")] for axis in grid)
     print(
-        sweep(
-            prepare(images, labels, int(train)),
-            int(seeds),
-            rates,
-            momenta,
-            int(hidden),
-            int(epochs),
-            (True, True),
-        )
+        sweep(prepare(images, labels, int(train)), int(seeds), rates, momenta, int(hidden), int(epochs), (True, True))
     )

@@ -66,11 +66,7 @@ def report():
     faces = jaxface.load(cmu_archive())
     results = jaxface.run("pose", faces)
     times = race(
-        {
-            "run": lambda: jaxface.run("pose", faces),
-            "report": lambda: jaxface.write_report(results, fresh_folder()),
-        },
-        3,
+        {"run": lambda: jaxface.run("pose", faces), "report": lambda: jaxface.write_report(results, fresh_folder())}, 3
     )
     table("the pose sweep, warm", "training s", "report s")
     row("from Python", *times.values())

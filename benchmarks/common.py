@@ -30,8 +30,7 @@ def cmu_split(train, test):
     held_out = sorted(set(faces.table["subject"]))[13:]
     is_test, rng = faces.table["subject"].isin(held_out).to_numpy(), np.random.default_rng(0)
     rows = [
-        rng.choice(np.flatnonzero(side), size, replace=False)
-        for side, size in ((~is_test, train), (is_test, test))
+        rng.choice(np.flatnonzero(side), size, replace=False) for side, size in ((~is_test, train), (is_test, test))
     ]
     return faces.take(np.concatenate(rows)), {"test_subjects": held_out, "select": "none"}
 
@@ -82,8 +81,7 @@ def fresh_folder():
 
 def row(*cells):
     print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
-        flush=True,
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
 
 

@@ -56,9 +56,7 @@ def fer2013():
     table("rows of a FER2013 file", "first load s", "second load s", "peak MB")
     for count in (3589, 35887):
         path = fresh_folder() / "fer2013.csv"
-        path.write_text(
-            "emotion,pixels,Usage\n" + "".join(f"{i % 7},{rows[i % 480]},Training\n" for i in range(count))
-        )
+        path.write_text("emotion,pixels,Usage\n" + "".join(f"{i % 7},{rows[i % 480]},Training\n" for i in range(count)))
         (first, memory), (second, _) = timed(FER, path), timed(FER, path)
         row(f"{count:,}", first, second, memory)
 

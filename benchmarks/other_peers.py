@@ -14,8 +14,8 @@ def scikit_learn(data, runs, hidden, epochs):
     fixed = {"solver": "sgd", "alpha": 0, "batch_size": len(x), "shuffle": False, "nesterovs_momentum": False}
     for seed, rate, momentum in runs:
         model = MLPRegressor(
-            hidden_layer_sizes=(hidden,), activation="logistic", learning_rate_init=min(rate, 0.3) * (1 - momentum), momentum=momentum,
-            max_iter=epochs, n_iter_no_change=epochs, random_state=seed, **fixed,
+            hidden_layer_sizes=(hidden,), activation="logistic", learning_rate_init=min(rate, 0.3) * (1 - momentum),
+            momentum=momentum, max_iter=epochs, n_iter_no_change=epochs, random_state=seed, **fixed,
         )  # fmt: skip
         with warnings.catch_warnings(action="ignore"):
             model.fit(x, targets).predict(test)
@@ -29,9 +29,7 @@ def torch_vmap(data, seeds, rates, momenta, hidden, epochs):
     grid = np.array(list(itertools.product(range(seeds), rates, momenta)), np.float32)
     rate, momentum = torch.tensor(grid[:, 1:].T, device=device)
     shapes = (hidden, x.shape[1]), (hidden,), (targets.shape[1], hidden), (targets.shape[1],)
-    params = [
-        (2 * torch.rand(len(grid), *shape, device=device) - 1) * (i > 1) for i, shape in enumerate(shapes)
-    ]
+    params = [(2 * torch.rand(len(grid), *shape, device=device) - 1) * (i > 1) for i, shape in enumerate(shapes)]
 
     def forward(params, x):
         return torch.sigmoid(torch.sigmoid(x @ params[0].T + params[1]) @ params[2].T + params[3])

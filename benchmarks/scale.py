@@ -13,12 +13,8 @@ import jaxface
 def time_runs(runs):
     """Runs a second, warm; then the same sweep is written to a folder with its report."""
     faces, split = cmu_split(80, 40)
-    rates, momenta = (
-        (RATES, MOMENTA) if runs == 660 else (np.geomspace(0.1, 60, runs // 200), np.linspace(0, 0.99, 10))
-    )
-    work = partial(
-        jaxface.run, sweep_for(split, (30, 32), 8, learning_rate=rates, momentum=momenta, epochs=200), faces
-    )
+    rates, momenta = (RATES, MOMENTA) if runs == 660 else (np.geomspace(0.1, 60, runs // 200), np.linspace(0, 0.99, 10))
+    work = partial(jaxface.run, sweep_for(split, (30, 32), 8, learning_rate=rates, momentum=momenta, epochs=200), faces)
     written = seconds(partial(work, out=fresh_folder()))
     print(runs / min(seconds(work) for _ in range(9 if runs == 660 else 1)), written)
 
@@ -49,18 +45,12 @@ def many_images():
     path = synthetic(33_000, 48, 48, people=11)
     memory = process("-c", f"import scale; scale.large_sweep({str(path)!r})[1]()")[1]
     faces, ours = large_sweep(path)
-    images, labels = arrays(
-        faces.take(np.argsort(faces.table["subject"] == "10", kind="stable")), "label", (48, 48)
-    )
+    images, labels = arrays(faces.take(np.argsort(faces.table["subject"] == "10", kind="stable")), "label", (48, 48))
     data = by_hand.prepare(images, labels, 30_000)
-    trial = race(
-        {style: partial(by_hand.sweep, data, 20, [0.3], [0.6], 5, 10, style) for style in by_hand.STYLES}, 1
-    )
+    trial = race({style: partial(by_hand.sweep, data, 20, [0.3], [0.6], 5, 10, style) for style in by_hand.STYLES}, 1)
 
     def theirs():
-        by_hand.sweep(
-            by_hand.prepare(images, labels, 30_000), 20, [0.3], [0.6], 5, 100, min(trial, key=trial.get)
-        )
+        by_hand.sweep(by_hand.prepare(images, labels, 30_000), 20, [0.3], [0.6], 5, 100, min(trial, key=trial.get))
 
     mine, hand = race({"ours": ours, "theirs": theirs}, 1).values()
     table("20 seeds × 100 epochs", "jaxface s", "JAX by hand s", "times faster", "peak MB")

@@ -19,9 +19,7 @@ def lbp():
         codes = (local_binary_pattern(image, 8, 2, "nri_uniform")[2:-2, 2:-2].astype(int) for image in images)
         return np.stack([np.bincount((regions + code).ravel(), minlength=2478) for code in codes])
 
-    ours, peer = race(
-        {"ours": lambda: lbp.describe(images, Features(rows=7, columns=6)), "theirs": theirs}, 3
-    ).values()
+    ours, peer = race({"ours": lambda: lbp.describe(images, Features(rows=7, columns=6)), "theirs": theirs}, 3).values()
     table("LBP histograms", "jaxface s", "scikit-image s", "times faster")
     row("warm", ours, peer, peer / ours)
 
@@ -38,16 +36,11 @@ def grid_search():
     sweep = {"split": {"folds": 10, "select": "none"}, "features.scaling": "unit", "model.kind": "knn"}
     sweep["projection"] = {"kind": "lda", "pre_pca": sizes}
     results = jaxface.run(sweep, faces)
-    folds = [
-        (np.flatnonzero(role == "train"), np.flatnonzero(role == "test")) for role in results["role"].values
-    ]
+    folds = [(np.flatnonzero(role == "train"), np.flatnonzero(role == "test")) for role in results["role"].values]
     pipeline = make_pipeline(PCA(), LinearDiscriminantAnalysis(), KNeighborsClassifier(1))
     search = GridSearchCV(pipeline, {"pca__n_components": sizes}, cv=folds, n_jobs=2, refit=False)
     x = np.float32(faces.images().reshape(1280, -1) / 255)
-    ours, peer = (
-        seconds(lambda: jaxface.run(sweep, faces)),
-        seconds(lambda: search.fit(x, results["label"].values)),
-    )
+    ours, peer = (seconds(lambda: jaxface.run(sweep, faces)), seconds(lambda: search.fit(x, results["label"].values)))
     table("20 sizes × 10 folds", "jaxface s", "GridSearchCV s", "times faster", "best accuracies")
     best = f"{float(results['test_accuracy'].mean(['fold', 'seed']).max()):.2f}, {search.best_score_:.2f}"
     row("warm", ours, peer, peer / ours, best)
@@ -59,15 +52,7 @@ def study():
     for select in ("none", "nested"):
         keys = ["--set", "image.crop=none", "--set", f"split.select={select}"]
         elapsed, memory, _ = process(
-            "-m",
-            "jaxface",
-            "run",
-            "expressions-7",
-            "--data",
-            synthetic(1280, 150, 110),
-            *keys,
-            "--out",
-            fresh_folder(),
+            "-m", "jaxface", "run", "expressions-7", "--data", synthetic(1280, 150, 110), *keys, "--out", fresh_folder()
         )
         row(f'select = "{select}"', elapsed, round(memory))
 

@@ -58,12 +58,8 @@ def matrix_peak():
     for size in (256, 512, 1024, 2048):
         count, steps = devices.mesh().size, 2**34 // size**3
         a = devices.put(np.full((count * size, size), 1 / size, np.float32), devices.SPLIT)
-        chain = devices.spread(
-            lambda a, n=steps: jax.lax.fori_loop(0, n, lambda _, b: b @ a, a), (devices.SPLIT,)
-        )
-        rates.append(
-            2e-9 * count * steps * size**3 / race({0: lambda f=chain, a=a: f(a).block_until_ready()}, 3)[0]
-        )
+        chain = devices.spread(lambda a, n=steps: jax.lax.fori_loop(0, n, lambda _, b: b @ a, a), (devices.SPLIT,))
+        rates.append(2e-9 * count * steps * size**3 / race({0: lambda f=chain, a=a: f(a).block_until_ready()}, 3)[0])
     return max(rates)
 
 
@@ -81,9 +77,7 @@ def gram():
         train, test, size, hidden, epochs, rates, momenta = case
         faces, split = cmu_split(train, test)
         ours = partial(
-            jaxface.run,
-            sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs),
-            faces,
+            jaxface.run, sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs), faces
         )
         images, labels = arrays(faces, "pose", size)
 
@@ -95,29 +89,19 @@ def gram():
         products = 2e-9 * results["status"].size * epochs * train * hidden * (train + 3 * 4)
         accuracies = f"{float(results['test_accuracy'].mean()):.2f}, {theirs((True, True)):.2f}"
         row(
-            name(*case),
-            mine,
-            hand,
-            hand / mine,
-            accuracies,
-            f"{products / float(results['seconds'].sum()) / peak:.0%}",
+            name(*case), mine, hand, hand / mine, accuracies, f"{products / float(results['seconds'].sum()) / peak:.0%}"
         )
 
 
 def others():
     table(
-        "runs × epochs, images × pixels, hidden",
-        "jaxface s",
-        "scikit-learn s, scaled from 2 runs",
-        "torch.func.vmap s",
+        "runs × epochs, images × pixels, hidden", "jaxface s", "scikit-learn s, scaled from 2 runs", "torch.func.vmap s"
     )
     for case in CASES:
         train, test, size, hidden, epochs, rates, momenta = case
         faces, split = cmu_split(train, test)
         ours = partial(
-            jaxface.run,
-            sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs),
-            faces,
+            jaxface.run, sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs), faces
         )
         data, runs = (
             by_hand.prepare(*arrays(faces, "pose", size), train),
@@ -152,11 +136,11 @@ def widths():
     """Cold is the first call in a new process: tracing, compiling and training, with no compilation cache."""
     data = by_hand.prepare(*arrays(cmu_split(80, 40)[0], "expression", (30, 27)), 80, "symmetric")
     trial = {
-        style: partial(by_hand.sweep, data, 10, [0.9], [0.6], 120, 100, style, goal=0.05)
-        for style in by_hand.STYLES
+        style: partial(by_hand.sweep, data, 10, [0.9], [0.6], 120, 100, style, goal=0.05) for style in by_hand.STYLES
     }
     style = min((times := race(trial, 2)), key=times.get)
-    twice = "import training as t, jaxface.devices as d; d.mesh(); w = t.width_sweeps()[{}]; print(*(t.seconds(lambda: w({})) for _ in 'ab'))"
+    twice = "import training as t, jaxface.devices as d; d.mesh(); w = t.width_sweeps()[{}];"
+    twice += "print(*(t.seconds(lambda: w({})) for _ in 'ab'))"
     ours, theirs = (map(float, process("-c", twice.format(*who))[2].split()) for who in ((0, ""), (1, style)))
     table("17 hidden sizes × 10 seeds, 80 × 810, goal 0.05", "jaxface s", "JAX by hand s", "times faster")
     for when, mine, hand in zip(("cold", "warm"), ours, theirs, strict=True):
@@ -202,9 +186,7 @@ def nested():
         select: sweep_for({"select": select}, (30, 32), 5, learning_rate=[0.1, 0.3, 0.9], epochs=500)
         for select in ("none", "nested")
     }
-    plain, selected = race(
-        {select: partial(jaxface.run, sweep, faces) for select, sweep in sweeps.items()}, 2
-    ).values()
+    plain, selected = race({select: partial(jaxface.run, sweep, faces) for select, sweep in sweeps.items()}, 2).values()
     table("3 rates × 20 seeds × 5 folds of CMU", "plain s", "nested s", "ratio")
     row("warm", plain, selected, selected / plain)
 

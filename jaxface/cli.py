@@ -14,12 +14,8 @@ from jaxface import __version__
 from jaxface.errors import InputError
 from jaxface.system import cache_folder, say
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-Set = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")
-]
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")]
 Source = Annotated[
     str | None, typer.Option(metavar="SOURCE", help="demo, cmu, a folder, an archive, a CSV or an .npz.")
 ]
@@ -40,15 +36,9 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: reports/<sweep name>]")] = None,
     assignments: Set = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and print the plan.")] = False,
-    no_report: Annotated[
-        bool, typer.Option("--no-report", help="Write only results.nc and the CSV files.")
-    ] = False,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
-    ] = None,
-    memory: Annotated[
-        float | None, typer.Option(metavar="GB", min=0.001, help="Memory for a block of runs.")
-    ] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write only results.nc and the CSV files.")] = False,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    memory: Annotated[float | None, typer.Option(metavar="GB", min=0.001, help="Memory for a block of runs.")] = None,
 ) -> None:
     """Train a sweep, print its table, and write its results and report."""
     from jaxface.spec.files import parse_overrides, read_sweep
@@ -76,9 +66,7 @@ def run(
 @app.command()
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of finished runs.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write; needed to compare runs.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write; needed to compare runs.")] = None,
 ) -> None:
     """Rebuild a run's report from its stored results, or compare several runs."""
     from jaxface.report import terminal, write
@@ -97,13 +85,9 @@ def report(
 
 @app.command()
 def inspect(
-    source: Annotated[
-        str, typer.Argument(help="A source of faces, or a sweep file whose data and crop to show.")
-    ],
+    source: Annotated[str, typer.Argument(help="A source of faces, or a sweep file whose data and crop to show.")],
     assignments: Set = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="[default: reports/inspect-<source>]")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: reports/inspect-<source>]")] = None,
 ) -> None:
     """Count a data set's images, audit it, and draw a contact sheet of what a model will see."""
     from jaxface.spec.files import parse_overrides, read_sweep
@@ -117,9 +101,7 @@ def inspect(
 
 
 @app.command()
-def sweeps(
-    name: Annotated[str | None, typer.Argument(help="Print this sweep, to start from.")] = None,
-) -> None:
+def sweeps(name: Annotated[str | None, typer.Argument(help="Print this sweep, to start from.")] = None) -> None:
     """List the shipped sweeps, or print one."""
     from jaxface.spec.files import find, parse, shipped
 
@@ -176,9 +158,7 @@ def main() -> None:
         _fail(str(error), 2)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            _fail(
-                f"{error.strerror}. Finished work is kept: free some space and run the same command again.", 1
-            )
+            _fail(f"{error.strerror}. Finished work is kept: free some space and run the same command again.", 1)
         _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 2)
     finally:
         gc.freeze()

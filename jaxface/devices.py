@@ -21,7 +21,7 @@ _MOST_CPU_DEVICES = 16
 @cache
 def mesh() -> Mesh:
     """All local devices. On a CPU that is one for each core, unless the user chose or JAX has started."""
-    chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")  # type: ignore[attr-defined]
+    chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen:
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(cores(), _MOST_CPU_DEVICES))
@@ -48,9 +48,7 @@ def spread(function: Callable, in_specs: Any, **jit_options: Any) -> Any:
     if mesh().devices.flat[0].platform == "cpu":
         # Where every core is a device, threads within a device would only get in each other's way.
         options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": mesh().size < cores()}
-    sharded = jax.shard_map(
-        exactly()(function), mesh=mesh(), in_specs=in_specs, out_specs=SPLIT, check_vma=False
-    )
+    sharded = jax.shard_map(exactly()(function), mesh=mesh(), in_specs=in_specs, out_specs=SPLIT, check_vma=False)
     return jax.jit(sharded, compiler_options=options, **jit_options)
 
 
@@ -70,6 +68,4 @@ def map_rows(function: Callable, static: tuple, rows: Any, *shared: Any, chunk: 
 
 @cache
 def _row_program(function: Callable, static: tuple) -> Callable:
-    return spread(
-        lambda rows, shared: jax.vmap(lambda row: function(row, *shared, *static))(rows), (SPLIT, SHARED)
-    )
+    return spread(lambda rows, shared: jax.vmap(lambda row: function(row, *shared, *static))(rows), (SPLIT, SHARED))

@@ -19,7 +19,7 @@ from jaxface.results.folder import PRIVATE, check_claimable, claim
 from jaxface.results.io import versions
 from jaxface.spec.files import SweepLike, read_sweep
 from jaxface.study import DataLike, Study, prepare
-from jaxface.system import Advance, digest, one_line, progress, say
+from jaxface.system import Advance, digest, one_line, progress, say, share_of
 
 
 def run(
@@ -50,13 +50,7 @@ def run(
 def make_plan(study: Study, hardware: Hardware) -> Plan:
     sweep = study.sweep
     return Plan(
-        study.cohort,
-        study.splits,
-        study.settings,
-        study.chosen_among,
-        sweep.seeds,
-        hardware,
-        sweep.report.faces,
+        study.cohort, study.splits, study.settings, study.chosen_among, sweep.seeds, hardware, sweep.report.faces
     )
 
 
@@ -68,9 +62,7 @@ def run_study(study: Study, out: Path | None, report: bool, cluster: Any, memory
 
             cluster = stack.enter_context(connect(cluster))
         folder = out and stack.enter_context(claim(out))
-        plan = make_plan(
-            study, local_hardware(memory) if cluster is None else remote_hardware(cluster, memory)
-        )
+        plan = make_plan(study, local_hardware(memory) if cluster is None else remote_hardware(cluster, memory))
         store = folder and Store(folder.private / "work" / plan.data_key)
         if folder and store:
             folder.note("identity", study.identity)
@@ -90,10 +82,7 @@ def run_study(study: Study, out: Path | None, report: bool, cluster: Any, memory
                     store.add(outcome)
                 collector.add(plan.accept(outcome) or {})
 
-        attrs = {
-            "work": digest(plan.data_key, plan.keys, plan.fold_keys, study.sweep.seeds),
-            **machine(plan.hardware),
-        }
+        attrs = {"work": digest(plan.data_key, plan.keys, plan.fold_keys, study.sweep.seeds), **machine(plan.hardware)}
         results = collector.dataset(study.coords(), study.attrs() | attrs)
         if folder:
             from jaxface.report.write import write_into
@@ -111,13 +100,14 @@ def describe_plan(study: Study, out: Path, memory: float | None) -> str:
         plan.accept(outcome)
     jobs, hardware = plan.jobs(), plan.hardware
     networks = [(group.recipe, group.tiling) for group in plan.groups if group.recipe and group.tiling]
+    stored = plan.runs - (~plan.done).sum()
     forms = sorted({"Gram" if recipe.learner.gram else "direct" for recipe, _ in networks})
     lines = {
         "data": f"{len(cohort.labels):,} images of {len(cohort.people) or 'unknown'} people from {cohort.title}",
         "classes": some(cohort.classes),
         "split": study.splits.description,
         "settings": f"{len(study.sweep.rows):,}, with {len(study.sweep.seeds):,} seeds",
-        "runs": f"{plan.runs:,}, of which {plan.inner_runs:,} choose settings and {plan.runs - (~plan.done).sum():,} are stored",
+        "runs": f"{plan.runs:,}, of which {plan.inner_runs:,} choose settings and {stored:,} are stored",
         "blocks": f"{sum(isinstance(job, Block) for job in jobs):,}, on {hardware.devices} × {hardware.kind}",
         "compilations": f"{len(set(networks))}" + (f", in the {' and '.join(forms)} form" if forms else ""),
         "memory": f"about {(plan.peak_bytes() + 2 * study.design.bytes) / 2**30:.1f} GB",
@@ -127,17 +117,10 @@ def describe_plan(study: Study, out: Path, memory: float | None) -> str:
 
 
 def machine(hardware: Hardware) -> dict[str, Any]:
-    return {
-        "backend": hardware.platform,
-        "device": hardware.kind,
-        "devices": hardware.devices,
-        "versions": versions(),
-    }
+    return {"backend": hardware.platform, "device": hardware.kind, "devices": hardware.devices, "versions": versions()}
 
 
-def _carry_out(
-    bench: Bench, jobs: Sequence[Job], client: Any, advance: Advance
-) -> Iterator[tuple[Job, Outcome]]:
+def _carry_out(bench: Bench, jobs: Sequence[Job], client: Any, advance: Advance) -> Iterator[tuple[Job, Outcome]]:
     if client is not None:
         from jaxface.engine.cluster import run_jobs
 
@@ -146,5 +129,5 @@ def _carry_out(
             yield job, outcome
         return
     for job in jobs:
-        yield job, bench.run(job, lambda share, seconds=job.seconds: advance(share * seconds))  # type: ignore[misc]
+        yield job, bench.run(job, share_of(advance, job.seconds))
         advance(0 if getattr(job, "recipe", None) else job.seconds)

@@ -56,9 +56,7 @@ class Study:
     def chosen_among(self) -> np.ndarray:
         """Whether each distinct setting has rivals within a variant, and so needs inner folds."""
         sizes, needed = Counter(self.design.variants), np.zeros(len(self.settings), bool)
-        needed[self.design.distinct[[sizes[name] > 1 for name in self.design.variants]]] = bool(
-            self.splits.inner
-        )
+        needed[self.design.distinct[[sizes[name] > 1 for name in self.design.variants]]] = bool(self.splits.inner)
         return needed
 
     @cached_property
@@ -85,9 +83,7 @@ class Study:
             "title": sweep.title,
             "name": sweep.name,
             "sweep": json.dumps(sweep.document),
-            "data": sweep.data.model_copy(update={"source": cohort.source}).model_dump_json(
-                exclude_defaults=True
-            ),
+            "data": sweep.data.model_copy(update={"source": cohort.source}).model_dump_json(exclude_defaults=True),
             "data_title": cohort.title,
             "data_layout": cohort.layout,
             "data_fingerprint": cohort.fingerprint,
@@ -105,9 +101,7 @@ def open_faces(spec: Data, data: DataLike) -> Faces:
     if isinstance(data, Faces):
         return data
     if not isinstance(data, str | os.PathLike | None):
-        raise InputError(
-            f"data is a {type(data).__name__}, but it should be a source or what jaxface.load returns."
-        )
+        raise InputError(f"data is a {type(data).__name__}, but it should be a source or what jaxface.load returns.")
     return open_source(spec if data is None else spec.model_copy(update={"source": os.fspath(data)}))
 
 
@@ -120,15 +114,9 @@ def prepare(sweep: Sweep, data: DataLike) -> Study:
     rivals = len({row.variant for row in sweep.rows}) < len(sweep.rows)
     splits = make_splits(cohort, sweep.split, nested=rivals and sweep.split.select == "nested")
     check_size(len(sweep.rows), len(sweep.seeds), len(splits.outer) + len(splits.inner))
-    if not len(splits.outer[0].validation) and (
-        keys := sweep.given & {"train.max_fail", "train.early_stopping"}
-    ):
-        raise InputError(
-            f"{min(keys)} is set, but there are no validation people; set split.validation = 0.25, say."
-        )
-    return Study(
-        sweep, cohort, splits, cohort.findings + splits.findings + left_out + _mirroring(sweep, cohort)
-    )
+    if not len(splits.outer[0].validation) and (keys := sweep.given & {"train.max_fail", "train.early_stopping"}):
+        raise InputError(f"{min(keys)} is set, but there are no validation people; set split.validation = 0.25, say.")
+    return Study(sweep, cohort, splits, cohort.findings + splits.findings + left_out + _mirroring(sweep, cohort))
 
 
 def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
@@ -170,7 +158,5 @@ def _mirroring(sweep: Sweep, cohort: Cohort) -> list[str]:
         if other != i
     ]
     return [
-        f"Mirrored copies change their label: {', '.join(changes)}."
-        if changes
-        else "Mirrored copies keep their label."
+        f"Mirrored copies change their label: {', '.join(changes)}." if changes else "Mirrored copies keep their label."
     ]

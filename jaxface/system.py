@@ -85,3 +85,8 @@ def progress(description: str, total: float) -> Iterator[Advance]:
 def one_line(text: object) -> str:
     """Without control characters, which a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
+
+
+def share_of(advance: Advance, amount: float) -> Advance:
+    """What advances a bar by shares of one piece of its work."""
+    return lambda share: advance(share * amount)

@@ -29,10 +29,7 @@ def loss_and_gradient(theta, x, y, activation, loss):
     else:
         rival = np.where(hot, -np.inf, z)
         gap = (loss == "hinge") + rival.max(1) - z[hot > 0]
-        value, delta = (
-            gap.clip(0).mean(),
-            (gap >= 0)[:, None] * (np.eye(z.shape[1])[rival.argmax(1)] - hot) / len(y),
-        )
+        value, delta = (gap.clip(0).mean(), (gap >= 0)[:, None] * (np.eye(z.shape[1])[rival.argmax(1)] - hot) / len(y))
     gradient = []
     for w, below in zip(theta[-2::-2], layers[::-1], strict=True):
         gradient = [delta.T @ below, delta.sum(0), *gradient]

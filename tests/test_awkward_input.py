@@ -38,8 +38,7 @@ def test_every_mode_gives_the_same_grey_levels(mode, name):
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
 @pytest.mark.parametrize(
-    ("orientation", "stored"),
-    [(2, np.fliplr), (3, lambda a: a[::-1, ::-1]), (5, np.transpose), (6, np.rot90)],
+    ("orientation", "stored"), [(2, np.fliplr), (3, lambda a: a[::-1, ::-1]), (5, np.transpose), (6, np.rot90)]
 )
 def test_exif_orientation_is_applied(name, orientation, stored):
     upright, exif = face(size=(120, 96)), Image.Exif()
@@ -59,14 +58,11 @@ def test_mixed_sizes_say_what_to_set():
 
 def test_bad_files_are_all_listed_or_else_skipped_and_counted():
     root = write_images(
-        "faces",
-        [f"{person}.{code}1.1.tiff" for person in ("AA", "BB") for code in ("HA", "SA", "NE")] + ["odd.png"],
+        "faces", [f"{person}.{code}1.1.tiff" for person in ("AA", "BB") for code in ("HA", "SA", "NE")] + ["odd.png"]
     )
     (root / "AA.NE1.1.tiff").write_bytes(b"")
     (root / "BB.NE1.1.tiff").write_bytes((root / "BB.NE1.1.tiff").read_bytes()[:90])
-    with pytest.raises(
-        InputError, match=r"(?s)3 file.*odd.png: its name.*AA.NE1.*empty.*BB.NE1.*truncated.*skip_bad"
-    ):
+    with pytest.raises(InputError, match=r"(?s)3 file.*odd.png: its name.*AA.NE1.*empty.*BB.NE1.*truncated.*skip_bad"):
         jaxface.load(root)
     jaxface.run(KNN | {"data": {"source": root, "skip_bad": True}, "split": {"folds": 2}}, out="out")
     assert "3 file(s) were skipped" in Path("out/report.md").read_text(encoding="utf-8")

@@ -62,9 +62,7 @@ def test_every_shipped_sweep_can_be_planned_on_the_demo(name):
 
 
 def test_other_data_gets_a_folder_of_its_own():
-    Path("a.toml").write_text(
-        "[data]\nsource = 'demo'\n[image]\nheight = 8\nwidth = 8\n[model]\nkind = 'knn'\n"
-    )
+    Path("a.toml").write_text("[data]\nsource = 'demo'\n[image]\nheight = 8\nwidth = 8\n[model]\nkind = 'knn'\n")
     for key in ("model.neighbors=1", "split.seed=1", "model.neighbors=3"):
         cli("run", "a.toml", "--no-report", "--set", key)
     assert sorted(path.name for path in Path("reports").iterdir()) == ["a", "a-2"]

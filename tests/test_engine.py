@@ -27,19 +27,14 @@ def test_each_slice_of_a_sweep_equals_that_run_alone(train):
     def run(seeds, hidden, rate, momentum):
         keys = {"learning_rate": rate, "momentum": momentum, "epochs": 25, **train}
         return jaxface.run(
-            {"seeds": seeds, "split": SPLIT, "model": {"hidden": hidden, "init": "uniform"}, "train": keys},
-            FACES,
+            {"seeds": seeds, "split": SPLIT, "model": {"hidden": hidden, "init": "uniform"}, "train": keys}, FACES
         )
 
     sweep = run([4, 0, 9], [3, 6], [0.1, 0.9], [0, 0.6])
     for setting, seed in ((0, 9), (3, 4), (6, 0)):
         part = sweep.sel(setting=[setting], seed=[seed])
-        alone = run(
-            [seed], *(part[key].item() for key in ("model.hidden", "train.learning_rate", "train.momentum"))
-        )
-        same_results(
-            alone[["prediction", "test_mse", "train_mse", "train_curve", "test_curve"]], part, exact=False
-        )
+        alone = run([seed], *(part[key].item() for key in ("model.hidden", "train.learning_rate", "train.momentum")))
+        same_results(alone[["prediction", "test_mse", "train_mse", "train_curve", "test_curve"]], part, exact=False)
 
 
 def test_new_numbers_cause_no_new_trace():
@@ -48,9 +43,7 @@ def test_new_numbers_cause_no_new_trace():
 
     run(learning_rate=[0.1, 0.2])
     events = []
-    jax.monitoring.register_event_duration_secs_listener(
-        listener := lambda event, *_, **__: events.append(event)
-    )
+    jax.monitoring.register_event_duration_secs_listener(listener := lambda event, *_, **__: events.append(event))
     run(learning_rate=[0.5, 3], momentum=0.1, weight_decay=0.01, goal=0.02, epochs=50)
     assert not events
     run(learning_rate=[0.5, 3], loss="hinge")
@@ -60,9 +53,7 @@ def test_new_numbers_cause_no_new_trace():
 
 def test_a_diverged_run_is_marked_counted_and_never_chosen():
     train = {"optimizer": "gdm", "learning_rate": [1e4, 0.01], "epochs": 40}
-    results = jaxface.run(
-        {"seeds": 2, "split": {"folds": 3}, "model": {"kind": "linear"}, "train": train}, FACES
-    )
+    results = jaxface.run({"seeds": 2, "split": {"folds": 3}, "model": {"kind": "linear"}, "train": train}, FACES)
     unstable = results.sel(setting=0)
     assert (unstable["status"] == "diverged").all() and (unstable["prediction"] == -1).all()
     assert (unstable["test_accuracy"] == 0).all() and unstable["test_mse"].isnull().all()
@@ -87,9 +78,7 @@ def test_blocks_under_a_small_memory_budget_give_the_same_results():
     [(200, {}, True), (12, {}, False), (200, {"optimizer": "adam"}, False), (200, {"batch_size": 8}, False)],
 )
 def test_the_form_is_chosen_by_cost_where_it_is_exact(features, train, gram):
-    plan = make_plan(
-        prepare(read_sweep({"train": train}), blobs(features=features)), Hardware("cpu", "cpu", 2, 2**29)
-    )
+    plan = make_plan(prepare(read_sweep({"train": train}), blobs(features=features)), Hardware("cpu", "cpu", 2, 2**29))
     assert [group.recipe.learner.gram for group in plan.groups] == [gram]
 
 
@@ -110,12 +99,7 @@ def test_variants_that_share_a_setting_train_it_once():
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("model", ["mlp", "convnet"])
 def test_the_training_step_lowers_for_accelerators_with_full_precision(demo, platform, model):
-    sweep = {
-        "image": SMALL,
-        "model": {"kind": model},
-        "split": {"validation": 0.2},
-        "train": {"min_grad": 1e-6},
-    }
+    sweep = {"image": SMALL, "model": {"kind": model}, "split": {"validation": 0.2}, "train": {"min_grad": 1e-6}}
     plan = make_plan(study := prepare(read_sweep(sweep), demo.where({"eyes": "open"})), local_hardware())
     block = next(job for job in plan.jobs() if isinstance(job, Block))
     inputs = Pipeline(study.cohort).inputs(block.front, plan.folds[0])
@@ -151,13 +135,9 @@ print(json.dumps([r.attrs["devices"], r["test_mse"].values.tolist(), r["epochs"]
 )
 def test_runs_shard_over_the_devices_there_are(before, count):
     environment = os.environ | {"JAX_PLATFORMS": "cpu"}
-    output = subprocess.check_output(
-        [sys.executable, "-c", SCRIPT.format(before)], cwd=ROOT / "tests", env=environment
-    )
+    output = subprocess.check_output([sys.executable, "-c", SCRIPT.format(before)], cwd=ROOT / "tests", env=environment)
     used, errors, epochs = json.loads(output)
-    here = jaxface.run(
-        {"seeds": 5, "split": {"test_fraction": 0.3}, "train": {"epochs": 200, "goal": 0.05}}, FACES
-    )
+    here = jaxface.run({"seeds": 5, "split": {"test_fraction": 0.3}, "train": {"epochs": 200, "goal": 0.05}}, FACES)
     assert used == count
     np.testing.assert_allclose(errors, here["test_mse"], rtol=1e-4)
     np.testing.assert_array_equal(epochs, here["epochs"])

@@ -44,12 +44,8 @@ def test_an_export_predicts_what_the_sweep_did_before_and_after_loading(demo, ke
     model = jaxface.export(jaxface.run(BASE | keys, known), "m.npz", data=known, seeds=2)
     predictions = jaxface.predict("m.npz", new)
     pd.testing.assert_frame_equal(predictions, model.predict(new), check_exact=True)
-    held_out = jaxface.run(
-        BASE | keys | {"split": {"test_subjects": ["p07", "p08"]}}, demo.take(np.arange(256))
-    )
-    assert (
-        predictions["label"] == held_out["class"].values[held_out["ensemble_prediction"][0, 0, 192:]]
-    ).mean() > 0.98
+    held_out = jaxface.run(BASE | keys | {"split": {"test_subjects": ["p07", "p08"]}}, demo.take(np.arange(256)))
+    assert (predictions["label"] == held_out["class"].values[held_out["ensemble_prediction"][0, 0, 192:]]).mean() > 0.98
     assert ("features of every training image" in model.describe()) == (keys.get("model.kind") == "knn")
     if "features.center" in keys:
         with pytest.raises(InputError, match="lone image"):
@@ -81,8 +77,7 @@ def test_the_best_or_the_named_setting_is_exported():
 def test_early_stopping_is_kept_in_the_refit():
     faces = blobs()
     model = jaxface.export(
-        jaxface.run({"seeds": 1, "split": {"validation": 0.25, "folds": 2}, "train.epochs": 30}, faces),
-        data=faces,
+        jaxface.run({"seeds": 1, "split": {"validation": 0.25, "folds": 2}, "train.epochs": 30}, faces), data=faces
     )
     assert 50 < int(model.origin.split("fitted on ")[1].split()[0]) < 60
 
@@ -93,7 +88,8 @@ def test_export_and_predict_from_the_command_line(demo):
         Path("faces", row.subject).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(f"faces/{row.subject}/{row.expression}-{row.eyes}.png")
     Path("a.toml").write_text(
-        'seeds = 2\n[data]\nsource = "faces"\npattern = "{subject}/{label}-*"\n[image]\ncrop = "face"\n[train]\nepochs = 200\n'
+        'seeds = 2\n[data]\nsource = "faces"\npattern = "{subject}/{label}-*"\n'
+        '[image]\ncrop = "face"\n[train]\nepochs = 200\n'
     )
     cli("run", "a.toml", "--no-report")
     cli("export", "reports/a", "model")

@@ -34,16 +34,9 @@ def test_scalings_follow_their_formulas(kind):
 
 def test_lbp_equals_scikit_images(demo):
     for images, most_ties in ((NOISE, 0.001), (demo.images()[:3], 0.01)):
-        expected = np.stack(
-            [local_binary_pattern(image, 8, 2, "nri_uniform")[2:-2, 2:-2] for image in images]
-        )
+        expected = np.stack([local_binary_pattern(image, 8, 2, "nri_uniform")[2:-2, 2:-2] for image in images])
         assert (boosted_lbp.describe(images, None)[:, 2:-2, 2:-2] != expected).mean() <= most_ties
-    regions = (
-        boosted_lbp.describe(NOISE, None)[:, 2:-2, 2:-2]
-        .reshape(5, 7, 4, 6, 4)
-        .swapaxes(2, 3)
-        .reshape(5, 42, 16)
-    )
+    regions = boosted_lbp.describe(NOISE, None)[:, 2:-2, 2:-2].reshape(5, 7, 4, 6, 4).swapaxes(2, 3).reshape(5, 42, 16)
     expected = (regions[..., None] == np.arange(59)).mean(axis=2).reshape(5, 2478)
     np.testing.assert_allclose(lbp.describe(NOISE, features("lbp")), expected, atol=1e-7)
 
@@ -61,8 +54,7 @@ def test_boostings_votes_equal_plain_chi2():
         h = np.float64(boosted_lbp.extract(codes, window[None]))
         for member, voted in zip(members, votes[:, number], strict=True):
             near, far = (
-                ((h - mean) ** 2 / (h + mean + 1e-30)).sum(1)
-                for mean in (h[member].mean(0), h[~member].mean(0))
+                ((h - mean) ** 2 / (h + mean + 1e-30)).sum(1) for mean in (h[member].mean(0), h[~member].mean(0))
             )
             assert ((near < far) == voted)[abs(near - far) > 1e-5].all()
 
@@ -124,10 +116,7 @@ def test_shifts_stay_in_range_and_odd_copies_are_mirrored():
     dot[:, 9:12, 9:12] = 255
     for copy, centre in ((2, 10), (1, 30)):
         moved = np.array(
-            [
-                ndimage.center_of_mass(image)
-                for image in augment.altered(dot, Augment(shift=0.1, mirror=True), copy)
-            ]
+            [ndimage.center_of_mass(image) for image in augment.altered(dot, Augment(shift=0.1, mirror=True), copy)]
         )
         np.testing.assert_allclose(abs(moved - (10, centre)).max(axis=0), (2.1, 4.1), atol=0.15)
 

@@ -24,12 +24,7 @@ def rows(faces, *columns):
 @pytest.mark.parametrize(
     ("names", "layout", "columns", "expected"),
     [
-        (
-            ["KA.AN1.39.tiff", "NA.SU2.209.tiff"],
-            "jaffe",
-            ["subject", "label"],
-            [("KA", "angry"), ("NA", "surprise")],
-        ),
+        (["KA.AN1.39.tiff", "NA.SU2.209.tiff"], "jaffe", ["subject", "label"], [("KA", "angry"), ("NA", "surprise")]),
         (
             ["AF01/AF01ANFL.JPG", "BF01/BF01SAS.JPG", "AF31/AF31V.JPG"],
             "kdef",
@@ -42,12 +37,7 @@ def rows(faces, *columns):
             ["subject", "label"],
             [("subject01", "centerlight"), ("subject01", "happy")],
         ),
-        (
-            ["all/sad/a/1.PNG", "all/joy/é 2", "all/joy/3.png"],
-            "folders",
-            ["label"],
-            [("joy",), ("joy",), ("sad",)],
-        ),
+        (["all/sad/a/1.PNG", "all/joy/é 2", "all/joy/3.png"], "folders", ["label"], [("joy",), ("joy",), ("sad",)]),
         (
             ["train/a/1.png", "val/b/1.png", "test/a/1.png"],
             "folders",
@@ -76,9 +66,7 @@ def test_layouts_are_recognised(names, layout, columns, expected, packing):
 def test_cmu_scales_are_one_row_and_the_smallest_that_is_enough_is_read():
     Path("faces/ann").mkdir(parents=True)
     for suffix, side, tone in (("", 8, 50), ("_2", 4, 100), ("_4", 2, 150)):
-        Path(f"faces/ann/ann_up_sad_open{suffix}.pgm").write_text(
-            f"P2 {side} {side} 150 " + f"{tone} " * side**2
-        )
+        Path(f"faces/ann/ann_up_sad_open{suffix}.pgm").write_text(f"P2 {side} {side} 150 " + f"{tone} " * side**2)
     Path("faces/ann/ann_up_sad_sunglasses.bad").write_text("P2")
     faces = jaxface.load("faces")
     assert (rows(faces, "subject", "pose", "expression", "eyes"), len(faces.skipped)) == (
@@ -93,9 +81,7 @@ def test_the_real_cmu_faces_equal_pillows(cmu):
     assert (len(faces), faces.table["subject"].nunique(), len(faces.skipped)) == (624, 20, 7)
     sample = faces.take(np.arange(0, 624, 89))
     for scale, size in ((0, (30, 32)), (2, (120, 128))):
-        np.testing.assert_array_equal(
-            sample.images(*size), [Image.open(files[scale]) for files in sample.store]
-        )
+        np.testing.assert_array_equal(sample.images(*size), [Image.open(files[scale]) for files in sample.store])
 
 
 def write_ck_plus(people=2, codes=(3, 7), frames=6):
@@ -138,9 +124,7 @@ def test_the_subspace_protocol_runs_on_stand_ins(demo, stand_in, classes):
     }
     if stand_in == "JAFFE":
         Path("data").mkdir()
-        codes = itertools.product(
-            ("KA", "NA", "YM", "TM"), ("AN", "DI", "FE", "HA", "NE", "SA", "SU"), (1, 2)
-        )
+        codes = itertools.product(("KA", "NA", "YM", "TM"), ("AN", "DI", "FE", "HA", "NE", "SA", "SU"), (1, 2))
         for serial, ((person, code, take), image) in enumerate(
             zip(codes, demo.where({"pose": "straight"}).images(), strict=False)
         ):
@@ -159,9 +143,7 @@ def test_the_subspace_protocol_runs_on_stand_ins(demo, stand_in, classes):
 @pytest.mark.parametrize("header", ["emotion,pixels,Usage", "emotion, Usage, pixels"])
 def test_fer2013_keeps_its_own_split(header):
     pixels = np.random.default_rng(0).integers(0, 256, (6, 2304))
-    table = pd.DataFrame(
-        {"emotion": [3, 6] * 3, "Usage": np.repeat(["Training", "PublicTest", "PrivateTest"], 2)}
-    )
+    table = pd.DataFrame({"emotion": [3, 6] * 3, "Usage": np.repeat(["Training", "PublicTest", "PrivateTest"], 2)})
     table["pixels"] = [" ".join(map(str, row)) for row in pixels]
     Path("fer.csv").write_text(
         header + "\n" + table[header.replace(" ", "").split(",")].to_csv(header=False, index=False)
@@ -171,9 +153,7 @@ def test_fer2013_keeps_its_own_split(header):
     assert results["class"].values.tolist() == ["happy", "neutral"]
     assert results["role"].values[0, ::2].tolist() == ["train", "validation", "test"]
     assert all(
-        "Split by image" in path.read_text()
-        for path in Path("out/tables").glob("*.tex")
-        if path.stem != "methods"
+        "Split by image" in path.read_text() for path in Path("out/tables").glob("*.tex") if path.stem != "methods"
     )
     Path("fer.csv").write_text(Path("fer.csv").read_text().replace(table["pixels"][2], "1 2 3"))
     with pytest.raises(InputError, match=r"line 4: pixels .* 3 values"):

@@ -26,15 +26,7 @@ def test_a_regression_equals_a_numpy_loop_and_gets_a_report():
     grid = {"learning_rate": [0.01, 0.1, 50.0], "ridge": [0, 0.5]}
     metrics = {"error": lambda weights, batch: abs(batch[0] @ weights - batch[1]).mean()}
     results = jaxface.sweep_model(
-        init,
-        loss,
-        optax.sgd,
-        (X[:50], Y[:50]),
-        (X[50:], Y[50:]),
-        grid=grid,
-        seeds=2,
-        epochs=30,
-        metrics=metrics,
+        init, loss, optax.sgd, (X[:50], Y[:50]), (X[50:], Y[50:]), grid=grid, seeds=2, epochs=30, metrics=metrics
     )
     for setting in range(4):
         run, weights = results.sel(setting=setting, fold=0, seed=1), np.zeros(4)
@@ -64,16 +56,7 @@ def test_a_classifier_with_static_widths_dropout_and_early_stopping():
     train, validation, test = zip(np.split(X, [40, 50]), np.split(np.int32(Y > 0), [40, 50]), strict=True)
     grid = {"width": [2, 8], "learning_rate": 0.05}
     results = jaxface.sweep_model(
-        init,
-        loss,
-        optax.adam,
-        train,
-        test,
-        validation=validation,
-        grid=grid,
-        predict=predict,
-        seeds=3,
-        batch_size=16,
+        init, loss, optax.adam, train, test, validation=validation, grid=grid, predict=predict, seeds=3, batch_size=16
     )
     assert results["test_accuracy"].mean() > 0.7 and (results["status"] == "validation").all()
     jaxface.write_report(results, "out")

@@ -16,26 +16,13 @@ from jaxface.spec.files import read_sweep, shipped
 from jaxface.spec.schema import TABLES, Top
 
 # A stage imports only those before it.
-STAGES = [
-    "errors",
-    "system",
-    "spec",
-    "vocabulary",
-    "devices",
-    "data",
-    "features",
-    "models",
-    "training",
-    "engine",
-]
+STAGES = ["errors", "system", "spec", "vocabulary", "devices", "data", "features", "models", "training", "engine"]
 STAGES += ["results", "report", "study", "experiment", "custom", "deploy", "cli", "__main__"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
-    )
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def test_imports_run_one_way():
@@ -43,9 +30,7 @@ def test_imports_run_one_way():
         stage = path.relative_to(ROOT / "jaxface").with_suffix("").parts[0]
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxface"):
-                for name in {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names} - {
-                    "__version__"
-                }:
+                for name in {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names} - {"__version__"}:
                     assert STAGES.index(name) <= STAGES.index(stage), f"{path} imports {name}"
 
 
@@ -57,14 +42,7 @@ def test_the_reference_has_every_key_kind_and_shipped_sweep():
     text = (ROOT / "docs/sweeps.md").read_text(encoding="utf-8")
     keys = {f"{table}.{key}" for table, schema in TABLES.items() for key in schema.model_fields}
     assert set(re.findall(r"^\| `(\w+\.\w+)` \|", text, re.MULTILINE)) == keys
-    names = [
-        *Top.model_fields,
-        *kinds.FEATURES,
-        *kinds.PROJECTIONS,
-        *kinds.MODELS,
-        *kinds.OPTIMIZERS,
-        *shipped(),
-    ]
+    names = [*Top.model_fields, *kinds.FEATURES, *kinds.PROJECTIONS, *kinds.MODELS, *kinds.OPTIMIZERS, *shipped()]
     assert not [name for name in names if f"`{name}`" not in text]
 
 

@@ -17,12 +17,8 @@ EXPECTED = json.loads((FIXTURES / "expected-1.json").read_text())
 def test_results_of_format_1_open_whole():
     results = jaxface.open_results(FIXTURES / "results-1.nc")
     jaxface.write_report(results, "out")
-    np.testing.assert_allclose(
-        pd.read_csv("out/headline.csv")[["accuracy", "low", "high"]], EXPECTED["headline"]
-    )
-    assert {"weights", "curves", "embedding", "windows"} <= {
-        path.stem for path in Path("out/figures").iterdir()
-    }
+    np.testing.assert_allclose(pd.read_csv("out/headline.csv")[["accuracy", "low", "high"]], EXPECTED["headline"])
+    assert {"weights", "curves", "embedding", "windows"} <= {path.stem for path in Path("out/figures").iterdir()}
     with pytest.raises(InputError, match="upgrade jaxface"):
         jaxface.write_report(results.assign_attrs(format_version=99), "newer")
 

@@ -39,9 +39,7 @@ def hostile(demo, tmp_path_factory):
     ]
     variants[0] = {"name": HOSTILE[0], "train.epochs": 5}
     out = tmp_path_factory.mktemp("hostile")
-    jaxface.run(
-        {"title": " ".join(HOSTILE), "seeds": 2, "split.folds": 3, "variant": variants}, faces, out=out
-    )
+    jaxface.run({"title": " ".join(HOSTILE), "seeds": 2, "split.folds": 3, "variant": variants}, faces, out=out)
     return out
 
 
@@ -85,8 +83,7 @@ def test_a_report_has_the_files_and_columns_of_the_interface(rates):
     assert jaxface.open_results("out").equals(rates)
     methods = Path("out/tables/methods.tex").read_text()
     assert all(
-        fact in methods
-        for fact in ("240 images of 15 people", "3 folds of people", "inner folds", "3 seeds", "jax 0.")
+        fact in methods for fact in ("240 images of 15 people", "3 folds of people", "inner folds", "3 seeds", "jax 0.")
     )
 
 
@@ -101,9 +98,7 @@ def test_plots_draw_the_results_on_the_axes_given(rates):
     np.testing.assert_allclose(line.get_ydata(), rates["train_curve"][4].mean(["fold", "seed"]), rtol=1e-5)
     assert line.get_ydata()[-1] == pytest.approx(rates["train_mse"][4].mean().item(), rel=1e-5)
     heat = (
-        plots.heat_map(rates, "train.learning_rate", "train.momentum", ax=Figure().add_subplot())
-        .images[0]
-        .get_array()
+        plots.heat_map(rates, "train.learning_rate", "train.momentum", ax=Figure().add_subplot()).images[0].get_array()
     )
     np.testing.assert_allclose(heat.T.ravel(), 100 * summary["test_accuracy_mean"])
     np.testing.assert_allclose(
@@ -127,9 +122,7 @@ def test_faces_appear_only_on_request(demo):
 
 def test_hostile_text_stays_text_in_files_figures_and_the_terminal(hostile):
     for path in hostile.glob("*.csv"):
-        assert not any(
-            cell.startswith("=") for row in csv.reader(path.open(encoding="utf-8-sig")) for cell in row
-        )
+        assert not any(cell.startswith("=") for row in csv.reader(path.open(encoding="utf-8-sig")) for cell in row)
     assert "'=1+1" in (hostile / "classes.csv").read_text()
     markdown = (hostile / "report.md").read_text(encoding="utf-8")
     assert "<script" not in markdown and r"\[red\]\|\*a\*\\" in markdown and r"\$x^\$" in markdown
@@ -144,13 +137,10 @@ def test_hostile_text_stays_text_in_files_figures_and_the_terminal(hostile):
 def test_latex_tables_compile(hostile):
     inputs = "\n".join(path.read_text(encoding="utf-8") for path in (hostile / "tables").iterdir())
     Path("paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}",
-        encoding="utf-8",
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}", encoding="utf-8"
     )
     done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"],
-        capture_output=True,
-        text=True,
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout[-1500:]
     assert r"\toprule" in inputs
@@ -170,17 +160,13 @@ def test_the_page_works_offline_on_a_phone_and_keeps_text_as_text(hostile, page)
 
 def test_a_thousand_settings_stay_small_and_sort(page):
     train = {"learning_rate": np.geomspace(0.01, 30, 40), "momentum": np.linspace(0, 0.96, 25), "epochs": 10}
-    results = jaxface.run(
-        {"seeds": 2, "split": {"test_fraction": 0.4, "select": "none"}, "train": train}, blobs()
-    )
+    results = jaxface.run({"seeds": 2, "split": {"test_fraction": 0.4, "select": "none"}, "train": train}, blobs())
     path = jaxface.write_report(results, "out")
     assert path.stat().st_size < 5e6
     page.goto(path.resolve().as_uri())
     for descending in (False, True):
         page.click("#summary th:nth-child(4)")
-        column = [
-            float(cell.split()[0]) for cell in page.locator("#summary td:nth-child(4)").all_text_contents()
-        ]
+        column = [float(cell.split()[0]) for cell in page.locator("#summary td:nth-child(4)").all_text_contents()]
         assert len(column) == 1000 and len(set(column)) > 5 and column == sorted(column, reverse=descending)
 
 

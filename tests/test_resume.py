@@ -23,9 +23,7 @@ SWEEP = "seeds = 6\n[data]\nsource = 'a.npz'\n[split]\nfolds = 4\n[train]\nlearn
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
     folder, faces = tmp_path_factory.mktemp("sweep"), blobs()
-    np.savez(
-        folder / "a.npz", features=faces.store, label=faces.column("label"), subject=faces.column("subject")
-    )
+    np.savez(folder / "a.npz", features=faces.store, label=faces.column("label"), subject=faces.column("subject"))
     (folder / "a.toml").write_text(SWEEP)
     return folder / "a.toml"
 
@@ -50,9 +48,7 @@ def wait_for_stored_work(process):
 @posix
 @pytest.mark.parametrize("blow", ["SIGINT", "SIGKILL"])
 def test_a_killed_run_carries_on_to_the_same_results(sweep, unbroken, blow):
-    handler = signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # a child would inherit its being ignored
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a child would inherit its being ignored
     process = start(sweep)
     signal.signal(signal.SIGINT, handler)
     wait_for_stored_work(process)
@@ -117,21 +113,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(sweep, unbroken):
     distributed = pytest.importorskip("distributed")
     dask, local = (
         [sys.executable, "-m", "dask"],
-        [
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-            "--scheduler-file",
-            "s.json",
-        ],
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", "s.json"],
     )
     with contextlib.ExitStack() as stack:
         commands = [["scheduler", "--port", "0"], *[["worker", "--no-nanny", "--nthreads", "1"]] * 2]
-        processes = [
-            subprocess.Popen([*dask, *command, *local], stderr=subprocess.DEVNULL) for command in commands
-        ]
+        processes = [subprocess.Popen([*dask, *command, *local], stderr=subprocess.DEVNULL) for command in commands]
         for process in processes:
             stack.callback(process.wait)
             stack.callback(process.kill)

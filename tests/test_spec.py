@@ -56,16 +56,11 @@ def test_the_grid_is_the_product_without_duplicates(rates, widths, others):
         }
     )
     each = {"sgd": 2 * len(set(rates)), "gdm": 2 * len(set(rates)), "adam": len(set(rates)), "rprop": 1}
-    assert (
-        len(grid) == len(set(grid)) == len(set(widths)) * math.fsum(each[name] for name in ["sgd", *others])
-    )
+    assert len(grid) == len(set(grid)) == len(set(widths)) * math.fsum(each[name] for name in ["sgd", *others])
 
 
 def test_variants_are_a_union_and_compare_splits_them():
-    variants = [
-        {"name": "slow", "train": {"learning_rate": 0.1}},
-        {"name": "fast", "train.learning_rate": [1, 2]},
-    ]
+    variants = [{"name": "slow", "train": {"learning_rate": 0.1}}, {"name": "fast", "train.learning_rate": [1, 2]}]
     sweep = read_sweep({"compare": "model.hidden", "model": {"hidden": [2, [4, 3]]}, "variant": variants})
     assert [row.variant for row in sweep.rows] == [
         "slow, 2",
@@ -87,10 +82,7 @@ def test_overrides_replace_a_key_whole_and_everywhere():
 
 
 def test_numpy_values_and_ranges_are_axes():
-    assert (
-        len(settings({"train": {"learning_rate": np.geomspace(0.1, 1, 3)}, "model": {"hidden": range(1, 3)}}))
-        == 6
-    )
+    assert len(settings({"train": {"learning_rate": np.geomspace(0.1, 1, 3)}, "model": {"hidden": range(1, 3)}})) == 6
 
 
 @pytest.mark.parametrize(

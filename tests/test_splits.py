@@ -45,17 +45,13 @@ def test_no_person_or_copy_is_on_two_sides(people, keys, validation, seed, copie
             seen = np.r_[fold.train, fold.validation, fold.test[mask]]
             assert not set(cohort.subjects[seen]) & set(cohort.subjects[splits.outer[outer].test])
     if "folds" in keys:
-        assert (
-            np.bincount(np.concatenate([fold.test for fold in splits.outer])) == keys.get("repeats", 1)
-        ).all()
+        assert (np.bincount(np.concatenate([fold.test for fold in splits.outer])) == keys.get("repeats", 1)).all()
 
 
 @pytest.mark.parametrize("people", [20, 1000])
 def test_folds_are_stratified_when_each_person_has_one_class(people):
     subjects = np.repeat(np.arange(people), 2)
-    faces = from_arrays(
-        np.float32(np.arange(2 * people)[:, None]), label=subjects < people // 4, subject=subjects
-    )
+    faces = from_arrays(np.float32(np.arange(2 * people)[:, None]), label=subjects < people // 4, subject=subjects)
     for seed in range(3):
         cohort, splits = split(faces, seed=seed, nested=False)
         assert {tuple(np.bincount(cohort.labels[fold.test])) for fold in splits.outer} == {

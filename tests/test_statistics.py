@@ -10,10 +10,7 @@ from jaxface import tables
 from jaxface.results.collect import _class_metrics
 from jaxface.results.statistics import holm, korn_graubard, paired_t
 
-GRID = {
-    "projection": {"kind": "pca", "dims": range(1, 11)},
-    "model": {"kind": "knn", "neighbors": [1, 3, 5, 9, 15]},
-}
+GRID = {"projection": {"kind": "pca", "dims": range(1, 11)}, "model": {"kind": "knn", "neighbors": [1, 3, 5, 9, 15]}}
 
 
 def test_with_shuffled_labels_the_headline_stays_at_chance_but_the_best_on_test_does_not():
@@ -24,9 +21,7 @@ def test_with_shuffled_labels_the_headline_stays_at_chance_but_the_best_on_test_
             np.float32(rng.normal(size=(90, 12))), label=rng.integers(2, size=90), subject=np.arange(90) // 6
         )
         rows.append(
-            tables.headline(jaxface.run(GRID | {"split.folds": 3}, faces))[
-                ["accuracy", "best_on_test"]
-            ].values[0]
+            tables.headline(jaxface.run(GRID | {"split.folds": 3}, faces))[["accuracy", "best_on_test"]].values[0]
         )
     honest, optimistic = (np.mean(rows, axis=0) - 0.5) / stats.sem(rows)
     assert abs(honest) < 3 < optimistic
@@ -74,31 +69,21 @@ def test_inner_scores_equal_a_sweep_on_the_training_people_alone():
     results = jaxface.run(grid | {"split.folds": 4}, faces)
     people = [sorted(set(results["subject"].values[role == "test"])) for role in results["role"].values]
     rest = faces.where({}, {"subject": people[2]})
-    inner = [
-        jaxface.run(grid | {"split.test_subjects": people[i], "split.select": "none"}, rest)
-        for i in (0, 1, 3)
-    ]
+    inner = [jaxface.run(grid | {"split.test_subjects": people[i], "split.select": "none"}, rest) for i in (0, 1, 3)]
     right = sum((run["prediction"] == run["label"]).sum(["fold", "seed", "image"]) for run in inner)
     np.testing.assert_allclose(results["inner_accuracy"][:, 2], right / len(rest))
     chosen = [int(setting) for setting in tables.headline(results)["chosen"][0].split()]
-    assert (
-        results["inner_accuracy"].values[chosen, range(4)] == results["inner_accuracy"].max("setting")
-    ).all()
-    hits = [
-        (results["prediction"][setting, fold, 0] == results["label"]).sum()
-        for fold, setting in enumerate(chosen)
-    ]
+    assert (results["inner_accuracy"].values[chosen, range(4)] == results["inner_accuracy"].max("setting")).all()
+    hits = [(results["prediction"][setting, fold, 0] == results["label"]).sum() for fold, setting in enumerate(chosen)]
     assert tables.headline(results)["accuracy"][0] == pytest.approx(sum(hits) / len(faces))
 
 
 @pytest.mark.parametrize("kind", ["hold-out", "repeats", "own split", "unknown people", "none"])
 def test_selection_works_with_every_split(kind):
     faces = blobs(signal=1)
-    split = {
-        "hold-out": {"test_fraction": 0.3},
-        "repeats": {"folds": 3, "repeats": 2},
-        "none": {"select": "none"},
-    }.get(kind, {})
+    split = {"hold-out": {"test_fraction": 0.3}, "repeats": {"folds": 3, "repeats": 2}, "none": {"select": "none"}}.get(
+        kind, {}
+    )
     if kind == "own split":
         faces.table["split"] = (
             faces.table["subject"].map({"p0": "test", "p1": "test", "p2": "validation"}).fillna("train")
@@ -107,11 +92,7 @@ def test_selection_works_with_every_split(kind):
         del faces.table["subject"]
     row = tables.headline(jaxface.run(GRID | {"split": split}, faces)).iloc[0]
     assert row.best_on_test > 0.9
-    assert (
-        np.isnan([row.accuracy, row.low, row.high]).all()
-        if kind == "none"
-        else row.low < row.accuracy <= row.high
-    )
+    assert np.isnan([row.accuracy, row.low, row.high]).all() if kind == "none" else row.low < row.accuracy <= row.high
 
 
 @pytest.mark.parametrize(("people", "accuracy"), [(5, 0.74), (20, 0.74), (5, 0.96), (20, 0.96), (20, 0.995)])
@@ -145,10 +126,7 @@ def test_variants_are_compared_on_the_same_folds(split, unit):
         if unit == "fold"
         else tables.people(results)["accuracy"].to_numpy().reshape(2, -1)
     )
-    assert (row.paired_by, row.t) == (
-        unit,
-        pytest.approx(paired_t(each[0] - each[1], (unit == "fold") / 3)[0]),
-    )
+    assert (row.paired_by, row.t) == (unit, pytest.approx(paired_t(each[0] - each[1], (unit == "fold") / 3)[0]))
     assert row.verdict.startswith("“3” is better than “999”")
 
 
@@ -174,12 +152,9 @@ def test_tables_equal_scikit_learns_metrics():
     assert tables.summary(results)[["test_accuracy_mean", "test_accuracy_std"]].values[0] == pytest.approx(
         (row.accuracy, row.seed_std)
     )
-    assert row.balanced_accuracy == pytest.approx(
-        metrics.balanced_accuracy_score(np.tile(truth, 3), given.ravel())
-    )
+    assert row.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(np.tile(truth, 3), given.ravel()))
     np.testing.assert_allclose(
-        tables.classes(results)["recall"],
-        metrics.recall_score(np.tile(truth, 3), given.ravel(), average=None),
+        tables.classes(results)["recall"], metrics.recall_score(np.tile(truth, 3), given.ravel(), average=None)
     )
     predictions = tables.predictions(results)
     assert row.ensemble_accuracy == pytest.approx((predictions["label"] == predictions["prediction"]).mean())
@@ -190,6 +165,4 @@ def test_tables_equal_scikit_learns_metrics():
         (KNeighborsClassifier(1).fit(faces.store[~t], truth[~t]).predict(faces.store[t]) == truth[t]).sum()
         for t in tests
     )
-    assert tables.baselines(results)["accuracy"].tolist() == pytest.approx(
-        [(truth == 0).mean(), nearest / len(truth)]
-    )
+    assert tables.baselines(results)["accuracy"].tolist() == pytest.approx([(truth == 0).mean(), nearest / len(truth)])

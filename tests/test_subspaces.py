@@ -42,9 +42,7 @@ def test_bases_equal_deng_cais(x, labels, case):
 
 def test_pca_and_lda_equal_scikit_learns():
     same_columns(fit_projection(X, kind="pca", dims=4).basis, PCA(4).fit(X).components_.T)
-    same_columns(
-        fit_projection(X, LABELS, "lda").basis, LinearDiscriminantAnalysis().fit(X, LABELS).scalings_
-    )
+    same_columns(fit_projection(X, LABELS, "lda").basis, LinearDiscriminantAnalysis().fit(X, LABELS).scalings_)
 
 
 @pytest.mark.parametrize("kind", ["onpp", "sonpp"])
@@ -124,9 +122,7 @@ def test_a_sweep_over_dims_equals_scikit_learn_and_fits_once_for_each_fold(monke
         run = results.sel(setting=setting, fold=fold, seed=0)
         train, test = run["role"].values == "train", run["role"].values == "test"
         peer = make_pipeline(
-            StandardScaler(),
-            PCA(run["projection.dims"].item()),
-            KNeighborsClassifier(run["model.neighbors"].item()),
+            StandardScaler(), PCA(run["projection.dims"].item()), KNeighborsClassifier(run["model.neighbors"].item())
         )
         np.testing.assert_array_equal(
             run["prediction"][test], peer.fit(X[train], LABELS[train]).predict(X[test]).astype(int)
@@ -135,9 +131,7 @@ def test_a_sweep_over_dims_equals_scikit_learn_and_fits_once_for_each_fold(monke
 
 
 def test_chi2_neighbours_equal_scikit_learns():
-    x = np.float32(
-        np.random.default_rng(0).poisson(0.7, (len(X), 40)) * np.random.default_rng(1).random((len(X), 40))
-    )
+    x = np.float32(np.random.default_rng(0).poisson(0.7, (len(X), 40)) * np.random.default_rng(1).random((len(X), 40)))
     results = jaxface.run(
         {"split.test_fraction": 0.4, "model": {"kind": "knn", "distance": "chi2", "neighbors": 3}},
         from_arrays(x, label=LABELS),

@@ -27,14 +27,10 @@ def check_against_numpy(model, train, split=HOLD_OUT, seeds=(3, 11)):
         setting = Setting.from_dict(json.loads(text))
         for seed in seeds if setting.is_random else seeds[:1]:
             init_key, epoch_key = loop.keys({"seed": seed})
-            initial = [
-                np.float64(array) for layer in mlp.init(init_key, setting.model, (60,), 3) for array in layer
-            ]
+            initial = [np.float64(array) for layer in mlp.init(init_key, setting.model, (60,), 3) for array in layer]
 
             def orders(epoch, key=epoch_key):
-                draws = jax.random.bits(
-                    jax.random.split(jax.random.fold_in(key, epoch))[0], parts["train"][1].shape
-                )
+                draws = jax.random.bits(jax.random.split(jax.random.fold_in(key, epoch))[0], parts["train"][1].shape)
                 return np.argsort(np.asarray(draws) >> 1, kind="stable")
 
             activation, keys = setting.model.activation or "logistic", setting.train.used()
@@ -68,23 +64,14 @@ def test_gram_equals_direct_equals_numpy(init):
 @pytest.mark.parametrize(
     ("model", "train"),
     [
-        (
-            {"init": "nguyen-widrow"},
-            {"optimizer": "gdx", "learning_rate": [0.5, 300], "weight_decay": [0, 1e-3]},
-        ),
+        ({"init": "nguyen-widrow"}, {"optimizer": "gdx", "learning_rate": [0.5, 300], "weight_decay": [0, 1e-3]}),
         ({"init": "glorot"}, {"optimizer": "rprop", "epochs": 8}),
-        (
-            {"activation": "tanh"},
-            {"optimizer": "sgd", "nesterov": True, "schedule": "cosine", "momentum": [0, 0.8]},
-        ),
+        ({"activation": "tanh"}, {"optimizer": "sgd", "nesterov": True, "schedule": "cosine", "momentum": [0, 0.8]}),
         ({"hidden": [[7, 4]], "activation": "relu"}, {"loss": "cross-entropy", "schedule": "linear"}),
         ({"hidden": 20, "init": "glorot"}, {"optimizer": "adam", "weight_decay": [0, 0.5], "loss": "hinge"}),
         ({"kind": "linear"}, {"optimizer": "gdm", "schedule": "exponential", "learning_rate": 0.05}),
         ({"kind": "linear"}, {"optimizer": "sgd", "loss": "perceptron", "batch_size": 1, "epochs": 2}),
-        (
-            {},
-            {"optimizer": "sgd", "batch_size": 10, "epochs": [3, 9], "goal": [0, 0.1], "schedule": "linear"},
-        ),
+        ({}, {"optimizer": "sgd", "batch_size": 10, "epochs": [3, 9], "goal": [0, 0.1], "schedule": "linear"}),
         ({"init": "zeros"}, {}),
     ],
     ids=lambda keys: "-".join(map(str, keys.values())),
@@ -132,9 +119,7 @@ def test_initialisations():
     assert -1 <= last.weights.min() < -0.98 and 0.98 < last.weights.max() <= 1 and last.bias.all()
     length = 2.8 * 50 ** (1 / 40)
     np.testing.assert_allclose(np.linalg.norm(hidden.weights, axis=1), length, rtol=1e-5)
-    np.testing.assert_allclose(
-        hidden.bias, length * np.linspace(-1, 1, 50) * np.sign(hidden.weights[:, 0]), atol=1e-5
-    )
+    np.testing.assert_allclose(hidden.bias, length * np.linspace(-1, 1, 50) * np.sign(hidden.weights[:, 0]), atol=1e-5)
     assert abs(glorot.weights).max() == pytest.approx(np.sqrt(6 / 90), rel=0.01)
 
 

@@ -37,10 +37,11 @@ def findings(faces: Faces, label: str | None, views: Iterable[Seen], copies: np.
     found = [SYNTHETIC] if faces.layout == "demo" else []
     found += faces.notices
     if faces.skipped:
-        found.append(f"{len(faces.skipped):,} file(s) were skipped: {some(faces.skipped, 3, '; ')}.")
+        found.append(f"{len(faces.skipped):,} file(s) were skipped: {some(faces.skipped, 2, '; ')}.")
     if "subject" not in faces.table:
         found.append(
-            "The people are unknown, so one person may be in both training and test. A pattern or a subject column names them."
+            "The people are unknown, so one person may be in both training and test. "
+            "A pattern or a subject column names them."
         )
     for missed in [view.missed for view in views if view.missed.any()][:1]:
         found.append(f"The median face box was used where {faces.describe_misses(missed, label)}")

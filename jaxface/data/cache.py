@@ -34,7 +34,7 @@ UNREADABLE = (
 
 def stamp(paths: Iterable[str | Path]) -> str:
     """A digest that any edit changes: the change time moves even where the modification time is put back."""
-    names = list(map(os.fspath, paths))
+    names = list(map(str, paths))
     return digest(names, list(map(_STAMPED, map(os.stat, names))))
 
 

@@ -26,16 +26,11 @@ def label_frames(root: Path, names: list[str], rows: dict[str, dict]) -> dict[st
         code = _numbers(root / emotions[clip], 1)[0]
         if code not in range(len(EMOTIONS)):
             raise InputError(f"{emotions[clip]} holds {code:g}, but CK+ numbers its emotions 0 to 7.")
-        for name, label in {
-            first: "neutral",
-            **dict.fromkeys(rest[-PEAK_FRAMES:], EMOTIONS[int(code)]),
-        }.items():
+        for name, label in {first: "neutral", **dict.fromkeys(rest[-PEAK_FRAMES:], EMOTIONS[int(code)])}.items():
             labelled[name] = rows[name] | {"expression": label}
             if landmarks:
                 points = landmarks.get(Path(name).name[:_FRAME])
-                labelled[name] |= dict(
-                    zip(EYES, _eyes(root / points) if points else [np.nan] * 4, strict=True)
-                )
+                labelled[name] |= dict(zip(EYES, _eyes(root / points) if points else [np.nan] * 4, strict=True))
     return labelled
 
 

@@ -38,9 +38,7 @@ class Cohort:
 
     @property
     def title(self) -> str:
-        return {"demo": "synthetic demo faces", "cmu": "CMU Face Images"}.get(
-            self.layout, PurePath(self.source).name
-        )
+        return {"demo": "synthetic demo faces", "cmu": "CMU Face Images"}.get(self.layout, PurePath(self.source).name)
 
 
 def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
@@ -54,9 +52,7 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
             f"{label} has {len(classes):,} class(es) ({some(classes, 3)}), but a sweep needs from 2 to "
             f"{MAX_CLASSES:,}; check data.label and data.where."
         )
-    people, subjects = (
-        number(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
-    )
+    people, subjects = number(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
     reader = faces.reader()
     seen = {view: faces.see(view, label, reader) for view in views}
     copies = audit.find_copies(view.pixels for view in seen.values())
@@ -82,11 +78,7 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
 def choose_label(faces: Faces, asked: str | None) -> str:
     """The column asked for; or else `label`, CMU's `pose`, or the only one there is."""
     columns = faces.label_columns
-    if (
-        asked in (None, "label")
-        and "label" not in columns
-        and (len(columns) == 1 or faces.layout in ("cmu", "demo"))
-    ):
+    if asked in (None, "label") and "label" not in columns and (len(columns) == 1 or faces.layout in ("cmu", "demo")):
         return columns[0]
     return faces.find_column(asked or "label", "data.label")
 
@@ -111,7 +103,5 @@ def _without_blanks(faces: Faces, columns: list[str], skip: bool) -> Faces:
                 raise InputError(
                     f"{column} is blank for {some(names)}; fill it in, or skip such rows with data.skip_bad = true."
                 )
-            faces = replace(
-                faces.take(~blank), skipped=(*faces.skipped, *(f"{name}: no {column}" for name in names))
-            )
+            faces = replace(faces.take(~blank), skipped=(*faces.skipped, *(f"{name}: no {column}" for name in names)))
     return faces

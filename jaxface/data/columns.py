@@ -32,27 +32,21 @@ def column_name(text: str) -> str:
 def clean(text: str) -> str:
     """Text with its accents composed, and without invisible characters or spare spaces."""
     text = text.encode(errors="replace").decode()
-    return " ".join(
-        re.sub("[\u200b\ufeff\x00-\x08\x0e-\x1b\x7f]", "", unicodedata.normalize("NFC", text)).split()
-    )
+    return " ".join(re.sub("[\u200b\ufeff\x00-\x08\x0e-\x1b\x7f]", "", unicodedata.normalize("NFC", text)).split())
 
 
 def name_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
     """The header under jaxface's names. `chosen` maps those names to the user's own."""
     names = [column_name(name) for name in header]
-    renamed = {}
+    renamed: dict[str, str] = {}
     for ours, theirs in chosen.items():
         if column_name(theirs) not in names:
-            raise InputError(
-                f"data.columns.{ours} = {theirs!r}, but there is no such column; {suggest(theirs, names)}"
-            )
+            raise InputError(f"data.columns.{ours} = {theirs!r}, but there is no such column; {suggest(theirs, names)}")
         renamed |= {ours: f"{ours}_unused"} if ours in names and ours not in renamed else {}
         renamed[column_name(theirs)] = ours
     names = [renamed.get(name, name) for name in names]
     boxes = [("x", "y", "width", "height"), ("x", "y", "w", "h")]
-    aliases = {
-        ours: next((name for name in theirs if name in names), None) for ours, theirs in ALIASES.items()
-    }
+    aliases = {ours: next((name for name in theirs if name in names), None) for ours, theirs in ALIASES.items()}
     aliases |= next((dict(zip(BOX, box, strict=True)) for box in boxes if set(box) <= set(names)), {})
     renamed = {theirs: ours for ours, theirs in aliases.items() if theirs and ours not in names}
     return [renamed.get(name, name) for name in names]
@@ -61,9 +55,7 @@ def name_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
 def merge_spellings(values: Sequence[str], column: str) -> tuple[list[str], list[str]]:
     """Give names that differ only in case or spacing their commonest spelling, with a notice for each."""
     spellings = defaultdict(list)
-    for spelling, _ in sorted(
-        Counter(values).items(), key=lambda item: (-item[1], not item[0].islower(), item[0])
-    ):
+    for spelling, _ in sorted(Counter(values).items(), key=lambda item: (-item[1], not item[0].islower(), item[0])):
         spellings[clean(spelling).casefold()].append(spelling)
     name = {spelling: clean(group[0]) for group in spellings.values() for spelling in group}
     notices = [

@@ -68,9 +68,7 @@ def _open(path: str) -> Iterator[Image.Image]:
     # Given a name, Pillow maps plain TIFFs into memory, and then scrambles those that are stored sideways.
     with Path(path).open("rb") as file, Image.open(file) as image:
         if image.width * image.height > limits.IMAGE_PIXELS:
-            raise ValueError(
-                f"{image.width}×{image.height} is past the limit of {limits.IMAGE_PIXELS:,} pixels"
-            )
+            raise ValueError(f"{image.width}×{image.height} is past the limit of {limits.IMAGE_PIXELS:,} pixels")
         yield image
 
 
@@ -83,9 +81,7 @@ def _decode(path: str, enough: tuple[int, int] | None) -> Image.Image:
         if image.format == "PPM" and image.mode == "L" and image.tile[0][0] != "raw":  # type: ignore[attr-defined]
             return _decode_pgm(path, image)
         if enough:  # a JPEG can be decoded in grey at down to an eighth of its size, for much less work
-            image.draft(
-                "L", (2 * enough[1], 2 * enough[0]) if _is_sideways(image) else (2 * enough[0], 2 * enough[1])
-            )
+            image.draft("L", (2 * enough[1], 2 * enough[0]) if _is_sideways(image) else (2 * enough[0], 2 * enough[1]))
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             depth = np.uint16 if image.format == "PPM" and image.mode == "I" else None
@@ -112,9 +108,7 @@ def _cut(image: Image.Image, box: np.ndarray, margin: float) -> Image.Image:
     """The box grown by `margin` on each side. Past the image's edge, the edge is repeated."""
     start, size = box[:2] - margin * box[2:], box[2:] * (1 + 2 * margin)
     if min(size) < 1 or any(start >= image.size) or any(start + size <= 0) or any(size > 8 * max(image.size)):
-        raise ValueError(
-            f"its box {box.tolist()} (x, y, width, height in pixels) is empty or misses the image"
-        )
+        raise ValueError(f"its box {box.tolist()} (x, y, width, height in pixels) is empty or misses the image")
     x, y = (np.arange(round(s), round(s) + round(n)) for s, n in zip(start, size, strict=True))
     return Image.fromarray(np.asarray(image).take(y, axis=0, mode="clip").take(x, axis=1, mode="clip"))
 
@@ -150,9 +144,7 @@ def to_images(array: np.ndarray) -> np.ndarray:
     try:
         array = to_bytes(array)
     except ValueError as error:
-        raise ValueError(
-            f"images should be grey levels, but {error}; values of another kind are features"
-        ) from None
+        raise ValueError(f"images should be grey levels, but {error}; values of another kind are features") from None
     if array.shape[3:] in ((3,), (4,)):
         return np.stack([np.asarray(Image.fromarray(image).convert("L")) for image in array])
     return np.ascontiguousarray(array.reshape(array.shape[:3]))

@@ -14,12 +14,7 @@ HEIGHT, WIDTH = 120, 128
 # Yaw and pitch in radians.
 POSES = {"left": (-0.6, 0.0), "right": (0.6, 0.0), "straight": (0.0, 0.0), "up": (0.0, 0.4)}
 # How far the mouth's corners rise, the mouth opens, and the inner ends of the brows rise.
-EXPRESSIONS = {
-    "angry": (-0.2, 0.25, -1.0),
-    "happy": (1.0, 0.7, 0.1),
-    "neutral": (0, 0, 0),
-    "sad": (-0.9, 0, 0.9),
-}
+EXPRESSIONS = {"angry": (-0.2, 0.25, -1.0), "happy": (1.0, 0.7, 0.1), "neutral": (0, 0, 0), "sad": (-0.9, 0, 0.9)}
 EYES = ("open", "sunglasses")
 _ZOOM = 2
 
@@ -55,7 +50,8 @@ def draw_faces(seed: int) -> Faces:
     def draw() -> Arrays:
         rng = np.random.default_rng(seed)
         people = [Person(*rng.uniform(*np.transpose(_TRAITS))) for _ in range(PEOPLE)]
-        return {"pixels": np.stack([_portrait(people[person], *rest, rng) for person, *rest in shots])}  # type: ignore[call-arg]
+        portraits = [_portrait(people[who], pose, expression, eyes, rng) for who, pose, expression, eyes in shots]
+        return {"pixels": np.stack(portraits)}
 
     rows = [(f"p{person + 1:02}", *rest) for person, *rest in shots]
     columns = dict(zip(("subject", "pose", "expression", "eyes"), zip(*rows, strict=True), strict=True))
@@ -87,9 +83,7 @@ class _Head:
         corners = self.centre + self.radii * [(x - across, y - down), (x + across, y + down)]
         self.pen.ellipse(list(corners.ravel()), int(tone))
 
-    def stroke(
-        self, x: np.ndarray, y: np.ndarray, tone: float, width: int, lift: np.ndarray | float = 0.0
-    ) -> None:
+    def stroke(self, x: np.ndarray, y: np.ndarray, tone: float, width: int, lift: np.ndarray | float = 0.0) -> None:
         self.pen.line(self.project(x, y, lift), int(tone), width, "curve")
 
 
@@ -112,18 +106,16 @@ def _portrait(person: Person, pose: str, expression: str, eyes: str, rng: np.ran
         head.oval(x, -0.17, 0.26, 0.13, 0.72 * skin)
         head.oval(x, -0.14, 0.16, 0.055, min(skin + 15, 255))
         head.oval(x, -0.14, 0.085, 0.07, 25)
-        head.stroke(
-            x + 0.2 * side * _SPAN, -0.35 + 0.03 * _SPAN**2 + 0.06 * brow * _SPAN, 0.6 * person.hair, 4
-        )
+        head.stroke(x + 0.2 * side * _SPAN, -0.35 + 0.03 * _SPAN**2 + 0.06 * brow * _SPAN, 0.6 * person.hair, 4)
         head.oval(0.1 * side, 0.25, 0.07, 0.035, 0.45 * skin, lift=0.08)
         if eyes == "sunglasses":
             head.oval(x, -0.13, 0.27, 0.14, 22, lift=0.05)
     if eyes == "sunglasses":
         head.stroke(0.9 * _SPAN, np.full(9, -0.2), 22, 3, lift=0.05)
     head.stroke(np.full(9, 0.09), 0.06 + 0.15 * _SPAN, 0.8 * skin, 3, lift=0.1 * (_SPAN + 1))
-    x = person.mouth * (1 + 0.2 * max(smile, 0)) * _SPAN
+    span = person.mouth * (1 + 0.2 * max(smile, 0)) * _SPAN
     lip = 0.53 - 0.13 * (smile + person.smile) * (_SPAN**2 - 0.4)
-    outline = np.r_[x, x[::-1]], np.r_[lip, (lip + 0.15 * gape * (1 - _SPAN**2))[::-1]]
+    outline = np.r_[span, span[::-1]], np.r_[lip, (lip + 0.15 * gape * (1 - _SPAN**2))[::-1]]
     head.pen.polygon(head.project(*outline), 235)
     head.stroke(*outline, 0.4 * skin, 4)
 

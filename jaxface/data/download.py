@@ -32,9 +32,7 @@ def fetch_cmu() -> Path:
     try:
         with progress("Downloading CMU faces", BYTES) as advance:
             downloader = pooch.HTTPDownloader(progressbar=_Bar(advance), timeout=20)
-            return Path(
-                pooch.retrieve(URL, SHA256, "cmu.zip", cache_folder("downloads"), downloader=downloader)
-            )
+            return Path(pooch.retrieve(URL, SHA256, "cmu.zip", cache_folder("downloads"), downloader=downloader))
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
         raise InputError(

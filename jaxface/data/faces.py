@@ -30,9 +30,7 @@ class Faces:
     skipped: tuple[str, ...] = ()
 
     @classmethod
-    def from_columns(
-        cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any
-    ) -> "Faces":
+    def from_columns(cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any) -> "Faces":
         """Tidy the names that a source gave."""
         table, notices = dict(columns), list(rest.pop("notices", ()))
         for name in [name for name in table if name not in ("path", "split", *EYES, *BOX)]:
@@ -91,9 +89,7 @@ class Faces:
     def take(self, rows: Any) -> "Faces":
         """The faces at some positions, or where a mask is true."""
         rows = np.arange(len(self.reader().store))[np.asarray(rows)]
-        store = (
-            self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
-        )
+        store = self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
         return replace(self, table=self.table.take(rows).reset_index(drop=True), store=store)
 
     def where(self, keep: Mapping[str, Any], drop: Mapping[str, Any] | None = None) -> "Faces":
@@ -105,10 +101,7 @@ class Faces:
             for name, wanted in tests.items():
                 values = self.column(self.find_column(name, f"data.{key}"))
                 present = {value.casefold(): value for value in sorted(set(values))}
-                wanted = [
-                    clean(str(v)).casefold()
-                    for v in (wanted if isinstance(wanted, list | tuple) else [wanted])
-                ]
+                wanted = [clean(str(v)).casefold() for v in (wanted if isinstance(wanted, list | tuple) else [wanted])]
                 for value in (value for value in wanted if value not in present):
                     fault = f"data.{key} names {name} = {value!r}, which no image has"
                     if key == "where":
@@ -125,9 +118,7 @@ class Faces:
             if spelling in self.table:
                 return spelling
         options: Sequence[str] = [*self.label_columns, *(["subject"] if "subject" in self.table else [])]
-        raise InputError(
-            f"{key} names the column {name!r}, which {self.source} lacks; {suggest(name, options)}"
-        )
+        raise InputError(f"{key} names the column {name!r}, which {self.source} lacks; {suggest(name, options)}")
 
     def _coordinates(self, crop: str, columns: Sequence[str]) -> np.ndarray:
         if not set(columns) <= set(self.table):

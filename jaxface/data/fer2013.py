@@ -20,34 +20,25 @@ def read_fer2013(path: Path, spec: Data) -> Faces:
     columns = {name.removeprefix("column "): cells.tolist() for name, cells in arrays.items()}
     if "emotion" in columns:
         columns |= dict.fromkeys(("label", "expression"), columns["emotion"])
-    return Faces.from_columns(
-        {"path": [f"row {row + 1}" for row in range(len(pixels))], **columns}, pixels, "fer2013"
-    )
+    return Faces.from_columns({"path": [f"row {row + 1}" for row in range(len(pixels))], **columns}, pixels, "fer2013")
 
 
 def _parse(sheet: Sheet) -> Arrays:
     columns = {name: cells for name, cells in sheet.columns.items() if name != "pixels"}
     if "emotion" in columns:
-        names = {
-            form.format(code): name for code, name in enumerate(EMOTIONS) for form in ("{}", "{}.0", name)
-        }
+        names = {form.format(code): name for code, name in enumerate(EMOTIONS) for form in ("{}", "{}.0", name)}
         cells = [clean(cell).lower() for cell in columns["emotion"]]
         for row in (row for row, cell in enumerate(cells) if cell not in names):
             raise sheet.fault(row, f"emotion = {cells[row]!r}, but FER2013 numbers its emotions 0 to 6")
         columns["emotion"] = [names[cell] for cell in cells]
-    return {
-        "pixels": _pixels(sheet),
-        **{f"column {name}": np.array(cells) for name, cells in columns.items()},
-    }
+    return {"pixels": _pixels(sheet), **{f"column {name}": np.array(cells) for name, cells in columns.items()}}
 
 
 def _pixels(sheet: Sheet) -> np.ndarray:
     texts = [clean(text) if not text.isascii() else text for text in sheet.columns["pixels"]]
 
     def parse(rows: list[str]) -> np.ndarray:
-        return np.loadtxt([row or "blank" for row in rows], np.uint8, comments=None).reshape(
-            len(rows), SIDE, SIDE
-        )
+        return np.loadtxt([row or "blank" for row in rows], np.uint8, comments=None).reshape(len(rows), SIDE, SIDE)
 
     try:
         return parse(texts)
@@ -57,7 +48,5 @@ def _pixels(sheet: Sheet) -> np.ndarray:
                 parse([text])
             except ValueError:
                 found = f"it has {len(text.split()):,} values"
-                raise sheet.fault(
-                    row, f"pixels should be 2,304 whole numbers from 0 to 255; {found}"
-                ) from None
+                raise sheet.fault(row, f"pixels should be 2,304 whole numbers from 0 to 255; {found}") from None
         raise

@@ -39,9 +39,7 @@ def read_folder(root: Path, names: list[str], spec: Data) -> Faces:
     considered = set(rows)
     if kind == "ck+" and any(name.endswith("_emotion.txt") for name in names):
         rows = ckplus.label_frames(root, names, rows)
-        notices.append(
-            f"{len(considered) - len(rows):,} CK+ frames are unlabelled or mid-clip, and are not used."
-        )
+        notices.append(f"{len(considered) - len(rows):,} CK+ frames are unlabelled or mid-clip, and are not used.")
     elif kind != "pattern":
         rows = _label_by_folder(rows)
     rows = _split_by_folder(rows)
@@ -49,12 +47,8 @@ def read_folder(root: Path, names: list[str], spec: Data) -> Faces:
         raise _unrecognised(spec, images)
 
     misfits = [name for name in images if name not in considered and not bad(name)]
-    faults = {name: f"its name does not fit the {kind} layout" for name in misfits}
-    faults |= {
-        name: "it lies outside the class or split folders"
-        for name, row in rows.items()
-        if None in row.values()
-    }
+    faults = dict.fromkeys(misfits, f"its name does not fit the {kind} layout")
+    faults |= {name: "it lies outside the class or split folders" for name, row in rows.items() if None in row.values()}
     faults |= screen({name: f"{root}/{name}" for name in rows if name not in faults}, faults, spec.skip_bad)
     columns, store = _merge_scales(root, {name: row for name, row in rows.items() if name not in faults})
     if "expression" in columns and kind not in ("cmu", "pattern"):
@@ -66,7 +60,7 @@ def read_folder(root: Path, names: list[str], spec: Data) -> Faces:
 
 def screen(paths: dict[str, str], known: dict[str, str], skip: bool) -> dict[str, str]:
     """The faults of files, by name. Unless they may be skipped, they and the `known` ones are an error."""
-    faults = {}
+    faults: dict[str, str] = {}
     for name, path in paths.items():
         try:
             faults |= {} if os.stat(path).st_size else {name: "the file is empty"}  # noqa: PTH116
@@ -74,9 +68,7 @@ def screen(paths: dict[str, str], known: dict[str, str], skip: bool) -> dict[str
             faults[name] = "the file is missing"
     if skip or faults or known:  # otherwise a cut file shows when it is decoded, which saves doing so twice
         rest = [name for name in paths if name not in faults]
-        faults |= {
-            rest[i]: reason for i, reason in pixels.find_faults([paths[name] for name in rest]).items()
-        }
+        faults |= {rest[i]: reason for i, reason in pixels.find_faults([paths[name] for name in rest]).items()}
     if (faults or known) and (not skip or len(faults) == len(paths)):
         raise pixels.refuse([f"{name}: {reason}" for name, reason in (known | faults).items()])
     return faults
@@ -102,9 +94,7 @@ def _label_by_folder(rows: Rows) -> Rows:
     for depth in range(max(map(len, folders.values()))):
         labels = {name: parts[depth] if depth < len(parts) else None for name, parts in folders.items()}
         if len(set(labels.values()) - {None}) > 1:
-            people = all(
-                row.get("subject", "/").lower() in (labels[name] or "").lower() for name, row in rows.items()
-            )
+            people = all(row.get("subject", "/").lower() in (labels[name] or "").lower() for name, row in rows.items())
             if people or "_scale" in next(iter(rows.values())):
                 break
             return {name: row | {"label": labels[name]} for name, row in rows.items()}
@@ -112,10 +102,7 @@ def _label_by_folder(rows: Rows) -> Rows:
 
 
 def _split_by_folder(rows: Rows) -> Rows:
-    roles = {
-        name: next(filter(None, map(ROLES.get, reversed(name.lower().split("/")[:-1]))), None)
-        for name in rows
-    }
+    roles = {name: next(filter(None, map(ROLES.get, reversed(name.lower().split("/")[:-1]))), None) for name in rows}
     if "train" not in roles.values() or len(set(roles.values()) - {None}) < 2:
         return rows
     return {name: {"split": roles[name]} | row for name, row in rows.items()}
@@ -134,9 +121,7 @@ def _merge_scales(root: Path, rows: Rows) -> tuple[dict[str, list], list[tuple[s
 
 def _unrecognised(spec: Data, images: list[str]) -> InputError:
     cause = (
-        f"no name fits data.pattern = {spec.pattern!r}"
-        if spec.pattern
-        else "its layout is not one that jaxface knows"
+        f"no name fits data.pattern = {spec.pattern!r}" if spec.pattern else "its layout is not one that jaxface knows"
     )
     return InputError(
         f"cannot label the images in {spec.source}: {cause}. Some of its names:"

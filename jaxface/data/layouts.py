@@ -18,13 +18,11 @@ class Layout(NamedTuple):
     def read(self, paths: list[str]) -> list[dict[str, str] | None]:
         """The fields of each path, or None for one that does not fit."""
         search = re.compile(rf"(?:^|/)(?:{self.pattern})$", re.IGNORECASE).search
-        return [match and self._decode(match) for match in map(search, paths)]  # type: ignore[misc]
+        return [match and self._decode(match) for match in map(search, paths)]
 
     def _decode(self, match: re.Match[str]) -> dict[str, str]:
         fields = match.groupdict("")
-        return fields | {
-            name: codes.get(fields[name].upper(), fields[name]) for name, codes in self.codes.items()
-        }
+        return fields | {name: codes.get(fields[name].upper(), fields[name]) for name, codes in self.codes.items()}
 
 
 def _codes(text: str) -> dict[str, str]:
@@ -72,9 +70,7 @@ def from_pattern(pattern: str) -> Layout:
             return _WILDCARDS.get(token[0]) or re.escape(token[0])
         name = column_name(token[1])
         if not name.isidentifier() or name == "path":
-            raise InputError(
-                f"data.pattern = {pattern!r} has {token[0]}; a field is a word such as {{label}}."
-            )
+            raise InputError(f"data.pattern = {pattern!r} has {token[0]}; a field is a word such as {{label}}.")
         repeated = name in seen
         seen.add(name)
         return f"(?P={name})" if repeated else f"(?P<{name}>[^/]+?)"

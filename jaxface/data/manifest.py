@@ -1,7 +1,6 @@
 """A CSV with a row per image: its path, its person, its labels and perhaps its eyes or box."""
 
 import math
-import os
 import re
 import unicodedata
 from pathlib import Path
@@ -21,14 +20,10 @@ def read_manifest(path: Path, spec: Data) -> Faces:
             raise sheet.fault(row, "the path is blank; fill it in, or delete the row")
     for column, cells in sheet.columns.items():
         for row in (
-            row
-            for row, cell in enumerate(cells)
-            if "\n" in cell and any(s in cell for s in ("/", ".png", ".jpg"))
+            row for row, cell in enumerate(cells) if "\n" in cell and any(s in cell for s in ("/", ".png", ".jpg"))
         ):
-            raise sheet.fault(
-                row, f"a cell of {column} runs over other rows; look for a quote that is never closed"
-            )
-    folder = str(sheet.path.resolve().parent)
+            raise sheet.fault(row, f"a cell of {column} runs over other rows; look for a quote that is never closed")
+    folder = sheet.path.resolve().parent
     paths = {name: _locate(folder, name) for name in names}
     faults = screen(paths, {}, spec.skip_bad)
     columns = sheet.columns | {"path": names}
@@ -42,22 +37,19 @@ def read_manifest(path: Path, spec: Data) -> Faces:
     )
 
 
-def _locate(folder: str, name: str) -> str:
+def _locate(folder: Path, name: str) -> str:
     """The file for a name, whose accents macOS may have stored apart from their letters."""
-    paths = [
-        os.path.join(folder, form)
-        for form in (name, *(unicodedata.normalize(f, name) for f in ("NFC", "NFD")))
-    ]  # type: ignore[arg-type]  # noqa: PTH118
-    return paths[0] if name.isascii() else next(filter(os.path.exists, paths), paths[0])
+    if name.isascii():
+        return str(folder / name)
+    paths = [folder / form for form in (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))]
+    return str(next(filter(Path.exists, paths), paths[0]))
 
 
 def _numbers(sheet: Sheet, column: str) -> list[float]:
     numbers = []
     for row, cell in enumerate(map(clean, sheet.columns[column])):
         if re.fullmatch(r"[1-9]\d?,\d{3}", cell):
-            raise sheet.fault(
-                row, f"{column} = {cell} could have a decimal or a thousands comma; write it without"
-            )
+            raise sheet.fault(row, f"{column} = {cell} could have a decimal or a thousands comma; write it without")
         try:
             numbers.append(float(cell.replace(",", ".").replace("−", "-")) if cell else math.nan)
         except ValueError:

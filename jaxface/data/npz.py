@@ -13,9 +13,7 @@ from jaxface.spec.schema import Data
 
 
 def read_npz(path: Path, spec: Data) -> Faces:
-    arrays = open_npz(
-        path, "an .npz of plain arrays. Save text as np.array(names, dtype=str), not as objects"
-    )
+    arrays = open_npz(path, "an .npz of plain arrays. Save text as np.array(names, dtype=str), not as objects")
     arrays = dict(zip(name_columns(list(arrays), spec.columns), arrays.values(), strict=True))
     if ("images" in arrays) == ("features" in arrays):
         raise InputError(f"{path} needs one array called images or features; it has {some(arrays)}.")
@@ -37,7 +35,4 @@ def read_npz(path: Path, spec: Data) -> Faces:
 def _texts(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "f":
         return ["" if np.isnan(value) else f"{value:.15g}" for value in values.tolist()]
-    return [
-        value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        for value in values.tolist()
-    ]
+    return [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values.tolist()]

@@ -56,9 +56,7 @@ class Reader:
             as_stored = where is None and view[:2] in ((None, None), self.store.shape[1:])
             if as_stored or self._holds_features:
                 return Seen(self.store, missed)
-        return Seen(
-            cached(("pixels", self._key, view, where), lambda: self._render(view, where))["pixels"], missed
-        )
+        return Seen(cached(("pixels", self._key, view, where), lambda: self._render(view, where))["pixels"], missed)
 
     def sizes(self) -> list[tuple[tuple[int, int], int]]:
         """Each stored (height, width) and how many images have it, the commonest first."""
@@ -73,9 +71,7 @@ class Reader:
             return {"digest": np.array(digest(hashes))}
 
         return (
-            self._key
-            if isinstance(self.store, np.ndarray)
-            else str(cached(("content", self._key), compute)["digest"])
+            self._key if isinstance(self.store, np.ndarray) else str(cached(("content", self._key), compute)["digest"])
         )
 
     @property
@@ -97,9 +93,7 @@ class Reader:
     def _render(self, view: View, where: np.ndarray | None) -> Arrays:
         height, width = (view.height, view.width) if view.height and view.width else self._common_size()
         what = f"{len(self.store):,} images of {height}×{width}"
-        limits.check_held(
-            len(self.store) * height * width, what, "set a smaller image.height and image.width"
-        )
+        limits.check_held(len(self.store) * height * width, what, "set a smaller image.height and image.width")
 
         def read(i: int) -> np.ndarray:
             return render(self.store[i], view, None if where is None else where[i])
@@ -116,9 +110,7 @@ class Reader:
             )
         return height, width
 
-    def _fill(
-        self, shape: tuple[int, ...], dtype: type, read: Callable[[int], object], description: str
-    ) -> np.ndarray:
+    def _fill(self, shape: tuple[int, ...], dtype: type, read: Callable[[int], object], description: str) -> np.ndarray:
         out: np.ndarray = np.empty((len(self.store), *shape), dtype)
         if faults := _each(len(out), lambda i: out.__setitem__(i, read(i)), description):
             raise refuse([f"{self.names[i]}: {reason}" for i, reason in faults.items()])

@@ -37,25 +37,24 @@ def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
             head = list(itertools.islice(file, _TITLE_LINES))
             if (found := _find_header(head, chosen)) is None:
                 raise InputError(
-                    f"{path} has no column called path (or pixels, for FER2013); it starts {''.join(head[:1]).strip()[:80]!r}. "
+                    f"{path} has no column called path (or pixels, for FER2013); "
+                    f"it starts {''.join(head[:1]).strip()[:80]!r}. "
                     'Add a header line, or name your own columns: columns = { path = "photo" } under [data].'
                 )
             start, separator, _ = found
             lines = itertools.chain(head[start:], file)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             header = next(reader)
-            rows = {start + reader.line_num: row for row in reader if any(map(str.strip, row))}
+            numbered = [(start + reader.line_num, row) for row in reader if any(map(str.strip, row))]
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it again as CSV UTF-8.") from None
     except csv.Error as error:
-        raise InputError(
-            f"{path} is not valid CSV ({error}); look for a quote that is never closed."
-        ) from None
+        raise InputError(f"{path} is not valid CSV ({error}); look for a quote that is never closed.") from None
 
     names = name_columns(header, chosen)
     if twice := {name for name in names if name and names.count(name) > 1}:
         raise InputError(f"{path} has more than one column called {some(twice)}; rename one.")
-    rows = {line: row for line, row in rows.items() if row != header}
+    rows = {line: row for line, row in numbered if row != header}
     width = max(i + 1 for i, name in enumerate(names) if name)
     for line, row in rows.items():
         if any(map(str.strip, row[width:])):
@@ -64,11 +63,7 @@ def read_sheet(path: Path, chosen: Mapping[str, str]) -> Sheet:
             )
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
-    columns = {
-        name: [row[i] if i < len(row) else "" for row in rows.values()]
-        for i, name in enumerate(names)
-        if name
-    }
+    columns = {name: [row[i] if i < len(row) else "" for row in rows.values()] for i, name in enumerate(names) if name}
     return Sheet(path, columns, list(rows))
 
 

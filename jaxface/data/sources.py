@@ -64,15 +64,9 @@ def _read(path: Path, spec: Data) -> Faces:
 def _read_tree(root: Path, spec: Data) -> Faces:
     names = tree.list_files(root)
     if not (spec.pattern or spec.layout):
-        sheets = [
-            name
-            for name in names
-            if name.lower().endswith(_SHEETS) and image_column(root / name, spec.columns)
-        ]
+        sheets = [name for name in names if name.lower().endswith(_SHEETS) and image_column(root / name, spec.columns)]
         if len(sheets) > 1:
-            raise InputError(
-                f"{spec.source} holds several tables of images ({some(sheets)}); name one as the source."
-            )
+            raise InputError(f"{spec.source} holds several tables of images ({some(sheets)}); name one as the source.")
         if sheets:
             return _read(root / sheets[0], spec)
     packed = [name for name in names if name.endswith(("faces.tar.gz", ".npz"))]  # as UCI ships the CMU faces

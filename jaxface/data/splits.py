@@ -41,9 +41,7 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
     """The outer folds of every repeat and, if `nested`, their inner folds."""
     by = _unit(cohort, spec)
     own = _own_roles(cohort, spec)
-    folds = spec.folds or (
-        None if spec.test_fraction or spec.test_subjects or own is not None else DEFAULT_FOLDS
-    )
+    folds = spec.folds or (None if spec.test_fraction or spec.test_subjects or own is not None else DEFAULT_FOLDS)
     if spec.repeats > 1 and not (folds or spec.test_fraction):
         raise InputError(
             f"split.repeats = {spec.repeats}, but this split is fixed; use split.folds or split.test_fraction."
@@ -59,15 +57,13 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
         if folds:
             part = dealer.deal(rows, np.full(folds, 1 / folds), f"split.folds = {folds}", 0, repeat)
         elif share := spec.test_fraction:
-            part = dealer.deal(
-                rows, np.array([share, 1 - share]), f"split.test_fraction = {share}", 0, repeat
-            )
+            part = dealer.deal(rows, np.array([share, 1 - share]), f"split.test_fraction = {share}", 0, repeat)
         else:
             part = np.where(_named(cohort, spec) if own is None else own[rows] == "test", 0, 1)
         first = len(outer)
         outer += [dealer.fold(rows[part != i], rows[part == i], 1, repeat, i) for i in range(folds or 1)]
         _check_classes(cohort, outer, first)
-        if nested and folds in SHARED_INNER:
+        if nested and folds and folds in SHARED_INNER:
             for i, j in itertools.combinations(range(folds), 2):
                 held = (part == i) | (part == j)
                 serves = ((first + i, part[held] == j), (first + j, part[held] == i))
@@ -76,9 +72,7 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
             inner += [fold for i in range(first, len(outer)) for fold in dealer.inner_folds(outer[i], i)]
 
     unused = sum(len(everyone) - len(f.train) - len(f.validation) - len(f.test) for f in outer)
-    left_out = (
-        f"{unused:,} time(s), an image was kept from training because its person or its copy was held out."
-    )
+    left_out = f"{unused:,} time(s), an image was kept from training because its person or its copy was held out."
     description = _describe(spec, folds, by, own is not None, len(outer[0].validation) > 0)
     return Splits(outer, inner, by, description, [left_out] if unused else [])
 
@@ -126,17 +120,10 @@ class _Dealer:
     def inner_folds(self, outer: Fold, number: int) -> list[Fold]:
         rows = outer.train if len(self.own_validation) else np.union1d(outer.train, outer.validation)
         count = int(np.clip(len(np.unique(self.groups[rows])), 2, INNER_FOLDS))
-        part = self.deal(
-            rows, np.full(count, 1 / count), "split.select = 'nested' needs inner folds", 3, number
-        )
+        part = self.deal(rows, np.full(count, 1 / count), "split.select = 'nested' needs inner folds", 3, number)
         folds = [self.fold(rows[part != i], rows[part == i], 4, number, i) for i in range(count)]
         return [
-            Fold(
-                f.train,
-                self._apart(f.validation, outer.test),
-                f.test,
-                ((number, np.ones(len(f.test), bool)),),
-            )
+            Fold(f.train, self._apart(f.validation, outer.test), f.test, ((number, np.ones(len(f.test), bool)),))
             for f in folds
         ]
 
@@ -159,9 +146,7 @@ def _unit(cohort: Cohort, spec: schema.Split) -> str:
             )
         return "image"
     if cohort.label == "subject" and spec.by != "image":
-        raise InputError(
-            "data.label = 'subject' cannot be tested on unseen people; ask for split.by = 'image'."
-        )
+        raise InputError("data.label = 'subject' cannot be tested on unseen people; ask for split.by = 'image'.")
     if spec.test_subjects and spec.by == "image":
         raise InputError("split.test_subjects holds out people, but split.by = 'image'; keep one.")
     return spec.by or "subject"

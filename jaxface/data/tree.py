@@ -93,16 +93,12 @@ def _extract(archive: Path, root: Path) -> None:
         for name, content in members(archive):
             path = PurePosixPath(name.replace("\\", "/"))
             if content is None or path.is_absolute() or ".." in path.parts or ":" in path.parts[0]:
-                raise InputError(
-                    f"{archive} holds {name}, a link or a path outside the archive; repack it without."
-                )
+                raise InputError(f"{archive} holds {name}, a link or a path outside the archive; repack it without.")
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             with (root / path).open("wb") as file:
                 shutil.copyfileobj(content, file)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(
-            f"{archive} is damaged, encrypted or not an archive: {str(error).splitlines()[0]}"
-        ) from None
+        raise InputError(f"{archive} is damaged, encrypted or not an archive: {str(error).splitlines()[0]}") from None
 
 
 def _zip_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:

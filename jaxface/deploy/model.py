@@ -71,10 +71,7 @@ class Model:
         windows, scaler, subspace = self.fitted
         header = {"format": "jaxface model", "format_version": FORMAT_VERSION, "jaxface": __version__}
         header |= {name: getattr(self, name) for name in ("label", "classes", "shape", "origin")}
-        header |= {
-            "setting": json.loads(self.setting.to_json()),
-            "holds_training_features": "features" in self.arrays,
-        }
+        header |= {"setting": json.loads(self.setting.to_json()), "holds_training_features": "features" in self.arrays}
         arrays = (
             scaler._asdict()
             | (subspace._asdict() if subspace else {})
@@ -86,22 +83,14 @@ class Model:
         if not self.setting.trains:
             from jaxface.models import knn
 
-            return knn.scores(
-                x, self.arrays["features"], self.arrays["labels"], self.setting.model, len(self.classes)
-            )
+            return knn.scores(x, self.arrays["features"], self.arrays["labels"], self.setting.model, len(self.classes))
 
         from jaxface.features.descriptors import kind_of
         from jaxface.models import network
 
         features, model = self.setting.features, self.setting.model
-        x = (
-            x.reshape(len(x), *kind_of(features).layout(features, self.shape))
-            if model.kind == "convnet"
-            else x
-        )
-        layers = [
-            (self.arrays[f"weights_{i}"], self.arrays[f"bias_{i}"]) for i in range(len(self.arrays) // 2)
-        ]
+        x = x.reshape(len(x), *kind_of(features).layout(features, self.shape)) if model.kind == "convnet" else x
+        layers = [(self.arrays[f"weights_{i}"], self.arrays[f"bias_{i}"]) for i in range(len(self.arrays) // 2)]
         return network.ensemble_scores(layers, model, self.setting.train.loss, x)
 
 
@@ -114,23 +103,16 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         header = json.loads(str(arrays.pop("header")))
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(
-                f"{path} has format {header['format_version']}, but this jaxface reads up to {FORMAT_VERSION}; upgrade jaxface."
+                f"{path} has format {header['format_version']}, "
+                f"but this jaxface reads up to {FORMAT_VERSION}; upgrade jaxface."
             )
         if set(arrays.pop("_names")) != {"header", *arrays}:
             raise KeyError("an array")
         subspace = Subspace(arrays.pop("mean"), arrays.pop("basis")) if "basis" in arrays else None
-        fitted = Fitted(
-            arrays.pop("windows", None), Scaler(arrays.pop("shift"), arrays.pop("factor")), subspace
-        )
+        fitted = Fitted(arrays.pop("windows", None), Scaler(arrays.pop("shift"), arrays.pop("factor")), subspace)
         setting = Setting.from_dict(header["setting"])
         return Model(
-            setting,
-            header["label"],
-            header["classes"],
-            tuple(header["shape"]),
-            fitted,
-            arrays,
-            header["origin"],
+            setting, header["label"], header["classes"], tuple(header["shape"]), fitted, arrays, header["origin"]
         )
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"cannot read {path} ({error!r}): it is damaged, or not {_EXPECTED}.") from None

@@ -49,9 +49,7 @@ def read_queries(images: Any, setting: Setting, shape: tuple[int, ...]) -> Queri
     if hasattr(images, "table"):
         return Queries(names, (seen := images.see(view)).pixels, subjects, seen.missed)
     if view.crop in ("eyes", "box"):
-        raise InputError(
-            f"this model crops by {view.crop}; list the images in a CSV manifest with those coordinates."
-        )
+        raise InputError(f"this model crops by {view.crop}; list the images in a CSV manifest with those coordinates.")
     seen = pixels.Reader(store, names).see(
         view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}."
     )
@@ -62,29 +60,15 @@ def _open(paths: list[Path], view: View) -> Any:
     """A data set, where one is named or its coordinates are needed; otherwise each image's file by its name."""
     for path in (path for path in paths if not path.exists()):
         raise InputError(f"{path} does not exist.")
-    if len(paths) == 1 and (
-        paths[0].suffix.lower() in _TABLES or (view.crop in ("eyes", "box") and paths[0].is_dir())
-    ):
+    if len(paths) == 1 and (paths[0].suffix.lower() in _TABLES or (view.crop in ("eyes", "box") and paths[0].is_dir())):
         from jaxface.data.sources import load
 
         return load(paths[0])
     files = {}
     for path in paths:
-        root = tree.unpack(path) if path.name.lower().endswith(tree.ARCHIVES) else path
-        inside = (
-            [
-                name
-                for name in tree.list_files(root)
-                if tree.is_image(root, name) and not name.endswith(".bad")
-            ]
-            if root.is_dir()
-            else []
-        )
-        files |= (
-            {str(path / name): (str((root / name).resolve()),) for name in inside}
-            if root.is_dir()
-            else {str(path): (str(path.resolve()),)}
-        )
+        root = (tree.unpack(path) if path.name.lower().endswith(tree.ARCHIVES) else path).resolve()
+        names = [name for name in tree.list_files(root) if tree.is_image(root, name)] if root.is_dir() else [""]
+        files.update({str(path / name): (str(root / name),) for name in names if not name.endswith(".bad")})
     if not files:
         raise InputError(f"there are no images in {some(paths)}.")
     return files
@@ -104,11 +88,8 @@ def _people(names: list[str], known: list[str] | None) -> np.ndarray:
     fitting = (fields for fields in (layout.read(paths) for layout in LAYOUTS.values()) if None not in fields)
     known = known or [fields["subject"] for fields in next(fitting, [])]  # type: ignore[index]
     people = known or [str(Path(name).parent) for name in names]
-    if lone := [
-        name
-        for name, person in zip(names, people, strict=True)
-        if person in {p for p, n in Counter(people).items() if n == 1}
-    ][:8]:
+    counts = Counter(people)
+    if lone := [name for name, person in zip(names, people, strict=True) if counts[person] == 1]:
         raise InputError(
             f"this model centres each person on their own mean, so it cannot judge a lone image ({some(lone)}). "
             "Give several varied images of each person, in a folder each or in a manifest with a subject column."

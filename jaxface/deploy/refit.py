@@ -21,7 +21,7 @@ from jaxface.results.answers import best_settings, ranking
 from jaxface.results.io import checked, open_results
 from jaxface.spec.schema import Data, Setting, Split
 from jaxface.study import DataLike, open_faces
-from jaxface.system import progress
+from jaxface.system import progress, share_of
 from jaxface.vocabulary import Status
 
 
@@ -55,9 +55,7 @@ def export(
             f"{cohort.source} is not the data that the sweep ran on; name that with --data, or run the sweep again."
         )
     if not 1 <= seeds <= results.sizes["seed"]:
-        raise InputError(
-            f"seeds = {seeds}, but the sweep has {results.sizes['seed']}; use from 1 to that many."
-        )
+        raise InputError(f"seeds = {seeds}, but the sweep has {results.sizes['seed']}; use from 1 to that many.")
 
     stops_early = bool(chosen.train.early_stopping and (results["role"] == "validation").any())
     fold = final_fold(cohort, Split.checked(json.loads(results.attrs["split_spec"])), stops_early)
@@ -69,13 +67,7 @@ def export(
     name = f"setting {results['setting'].values[position]} of “{results['variant'].values[position]}”"
     origin = f"{name}, fitted on {len(fold.train):,} images from {cohort.title}"
     model = Model(
-        chosen,
-        cohort.label,
-        cohort.classes,
-        cohort.pixels[chosen.image.view].shape[1:],
-        inputs.fitted,
-        arrays,
-        origin,
+        chosen, cohort.label, cohort.classes, cohort.pixels[chosen.image.view].shape[1:], inputs.fitted, arrays, origin
     )
     if path is not None:
         model.save(path)
@@ -88,11 +80,7 @@ def _choose(results: xr.Dataset, variant: str | None, setting: int | None) -> in
         raise InputError(f"there is no variant {variant!r}; {suggest(variant, best)}")
     if setting is None:
         return int(ranking(results).argmin()) if variant is None else best[variant]
-    own = [
-        number
-        for number, name in zip(numbers, results["variant"].values, strict=True)
-        if variant in (None, name)
-    ]
+    own = [number for number, name in zip(numbers, results["variant"].values, strict=True) if variant in (None, name)]
     if setting not in own:
         raise InputError(
             f"there is no setting {setting}{' in that variant' if variant else ''}; summary.csv lists {some(own)}."
@@ -104,23 +92,14 @@ def _train(bench: Bench, setting: Setting, seeds: np.ndarray) -> dict[str, np.nd
     cohort, hardware, front = bench.cohort, local_hardware(), Front.of(setting)
     epochs = setting.train.epochs
     recipe = make_recipe(
-        [setting],
-        input_shape(setting, cohort),
-        len(cohort.classes),
-        bench.folds,
-        len(seeds) * epochs,
-        hardware,
+        [setting], input_shape(setting, cohort), len(cohort.classes), bench.folds, len(seeds) * epochs, hardware
     )
     tiling = choose_tiling(recipe.cost(), len(seeds), epochs, hardware)
     arrays: dict[str, list] = {}
     with progress("Training", len(seeds)) as advance:
         for part in np.split(seeds, range(tiling.size, len(seeds), tiling.size)):
             block = Block(0, front, [setting], [0], 0 * part, part, 0, recipe, tiling, np.arange(len(part)))
-            trained = bench.train(
-                block,
-                bench.pipeline.inputs(front, bench.folds[0]),
-                lambda share, n=len(part): advance(share * n),
-            )  # type: ignore[misc]
+            trained = bench.train(block, bench.pipeline.inputs(front, bench.folds[0]), share_of(advance, len(part)))
             if (trained.values["status"] == Status.DIVERGED).any():
                 raise InputError("this setting diverged on the whole data; export another with --setting.")
             for i, layer in enumerate(trained.params):

@@ -36,7 +36,5 @@ def nearest_bytes(queries: np.ndarray, train: np.ndarray) -> np.ndarray:
 _transposed = jax.jit(jnp.transpose)
 
 
-def _nearest(
-    query: Int8[Array, " pixel"], train: Int8[Array, "pixel row"], norms: Int32[Array, " row"]
-) -> Scalar:
+def _nearest(query: Int8[Array, " pixel"], train: Int8[Array, "pixel row"], norms: Int32[Array, " row"]) -> Scalar:
     return (norms - 2 * jnp.matmul(query, train, preferred_element_type=jnp.int32)).argmin()

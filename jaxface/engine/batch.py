@@ -91,9 +91,7 @@ def batched(learner: Learner) -> Programs:
 
         return devices.spread(program, (SPLIT, *[SHARED] * shared), **options)
 
-    return Programs(
-        over_runs(loop.start, 1), over_runs(loop.advance, 3, donate_argnums=0), over_runs(loop.finish, 1)
-    )
+    return Programs(over_runs(loop.start, 1), over_runs(loop.advance, 3, donate_argnums=0), over_runs(loop.finish, 1))
 
 
 @lru_cache(maxsize=128)
@@ -136,7 +134,5 @@ def _regroup(run: loop.Run, slots: np.ndarray, live: np.ndarray) -> tuple[loop.R
     packed = -(-int(live.sum()) // (count * live.shape[1]))
     if not packed or packed > 0.8 * busiest:
         return run, slots, busiest
-    sources = np.argsort(~live, axis=None, kind="stable")[
-        _slots(Tiling(count, len(live) // count, live.shape[1]))
-    ]
+    sources = np.argsort(~live, axis=None, kind="stable")[_slots(Tiling(count, len(live) // count, live.shape[1]))]
     return devices.put(jax.tree.map(partial(_rows, sources), run), SPLIT), slots.ravel()[sources], packed

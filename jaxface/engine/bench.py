@@ -33,8 +33,7 @@ class Bench:
         inputs = self.pipeline.inputs(job.front, fold)
         if isinstance(job, Display):
             return {
-                f"{name}@{job.key}": array
-                for name, array in exhibits.of_front(job, inputs, self.cohort, fold).items()
+                f"{name}@{job.key}": array for name, array in exhibits.of_front(job, inputs, self.cohort, fold).items()
             }
         values = self._networks(job, inputs, report) if job.recipe else self._neighbors(job, inputs, fold)
         if inputs.fitted.subspace is not None:
@@ -68,15 +67,16 @@ class Bench:
         return trained._replace(params=networks.direct_params(recipe, trained.params, shown, inputs.train.x))
 
     def _networks(self, block: Block, inputs: Inputs, report: Advance) -> Outcome:
-        assert block.recipe
+        recipe = block.recipe
+        assert recipe
         pixels = self.cohort.pixels[block.front.image.view]
-        if pixels.ndim < 3 or block.front.features.kind != "pixels" or len(block.recipe.shape) > 1:
+        if pixels.ndim < 3 or block.front.features.kind != "pixels" or len(recipe.shape) > 1:
             block = block._replace(shown=block.shown[:0])  # its weights make no picture
         values, params, seconds = self.train(block, inputs, report)
-        costs = np.array([block.recipe.cost(setting).operations for setting in block.settings])
+        costs = np.array([recipe.cost(setting).operations for setting in block.settings])
         work = costs[block.which] * (values["epochs"] + 1)
         values["seconds"] = seconds * work / work.sum()
-        values["gram"] = np.full(len(work), block.recipe.learner.gram)
+        values["gram"] = np.full(len(work), recipe.learner.gram)
         for i, which in enumerate(block.which[block.shown]):
             weights = [layer.weights[i] for layer in params]
             pictures = exhibits.of_weights(weights, block.settings[which], inputs.fitted, pixels.shape[1:])
@@ -87,11 +87,7 @@ class Bench:
         def fit(setting: Setting) -> dict[str, Any]:
             began, (_, train, _, test) = time.perf_counter(), first_dims(inputs, setting)
             classes, labels = len(self.cohort.classes), train.labels[: len(fold.train)]
-            run = {
-                "scores": knn.scores(test.x, *train, setting.model, classes),
-                "status": Status.FITTED,
-                "epochs": 0,
-            }
+            run = {"scores": knn.scores(test.x, *train, setting.model, classes), "status": Status.FITTED, "epochs": 0}
             if not fold.serves:
                 if setting.model.neighbors == 1:  # each row's nearest is the first that is just like it
                     own = np.eye(classes)[labels[find_copies([train.x[: len(labels)]])]]
@@ -141,6 +137,5 @@ def score(scores: np.ndarray, status: np.ndarray, labels: np.ndarray, fold: Fold
         }
     totals = {"correct": prediction == labels, "error": errors}
     return {
-        name: np.stack([each[:, mask].sum(axis=1) for _, mask in fold.serves], axis=1)
-        for name, each in totals.items()
+        name: np.stack([each[:, mask].sum(axis=1) for _, mask in fold.serves], axis=1) for name, each in totals.items()
     }

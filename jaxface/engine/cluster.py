@@ -50,9 +50,7 @@ def remote_hardware(client: distributed.Client, memory_gb: float | None) -> Hard
     try:
         return client.submit(local_hardware, memory_gb, pure=False).result(_WORKER_WAIT)
     except TimeoutError:
-        raise InputError(
-            "the cluster has had no free worker for an hour; start one with `dask worker`."
-        ) from None
+        raise InputError("the cluster has had no free worker for an hour; start one with `dask worker`.") from None
 
 
 def run_jobs(client: distributed.Client, bench: Bench, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:

@@ -13,9 +13,7 @@ from jaxface.spec.schema import Setting
 _UNITS, _VECTORS, _POINTS, _BINS = 16, 6, 1500, 30
 
 
-def of_weights(
-    weights: list[np.ndarray], setting: Setting, fitted: Fitted, shape: tuple[int, ...]
-) -> Outcome:
+def of_weights(weights: list[np.ndarray], setting: Setting, fitted: Fitted, shape: tuple[int, ...]) -> Outcome:
     """The first layer's units as images, and the output layer if it reads them directly."""
     units = min((setting.model.hidden or (len(weights[0]),))[0], _UNITS)
     first = weights[0][:units]
@@ -30,7 +28,7 @@ def of_weights(
 def of_front(job: Display, inputs: Inputs, cohort: Cohort, fold: Fold) -> Outcome:
     pixels, (windows, scaler, subspace) = cohort.pixels[job.front.image.view], inputs.fitted
     shape = pixels.shape[1:] if job.front.features.kind == "pixels" and pixels.ndim == 3 else None
-    found = {}
+    found: Outcome = {}
     if windows is not None:
         found |= {"windows": windows, "mean_face": pixels[fold.train].mean(axis=0)}
     if subspace is not None:

@@ -64,14 +64,7 @@ def make_recipe(
     recipes = [
         Recipe(
             Classifier(
-                widest.model,
-                classes,
-                train.loss,
-                train.optimizer,
-                train.schedule,
-                train.nesterov,
-                batch_size,
-                gram,
+                widest.model, classes, train.loss, train.optimizer, train.schedule, train.nesterov, batch_size, gram
             ),
             tuple(optional),
             shape,
@@ -88,9 +81,7 @@ def make_recipe(
     ]
 
 
-def make_knobs(
-    recipe: Recipe, settings: Sequence[Setting], which: np.ndarray, seeds: np.ndarray, rows: int
-) -> Knobs:
+def make_knobs(recipe: Recipe, settings: Sequence[Setting], which: np.ndarray, seeds: np.ndarray, rows: int) -> Knobs:
     """An array of each number, with an entry for each run. `which` says which setting a run has."""
     batches = -(-rows // (recipe.learner.batch_size or rows))
 
@@ -133,9 +124,7 @@ def place(recipe: Recipe, inputs: Inputs, originals: int) -> Parts:
     def pad(size: int, part: Labelled) -> Rows:
         x = part.x.reshape(len(part.x), *shape) if len(part.x) else part.x
         weights = np.ones(len(x), np.float32)
-        return Rows(
-            Examples(_padded(x, size), _padded(part.labels.astype(np.int32), size)), _padded(weights, size)
-        )
+        return Rows(Examples(_padded(x, size), _padded(part.labels.astype(np.int32), size)), _padded(weights, size))
 
     original = Labelled(*(array[:originals] for array in inputs.train))
     data = recipe.sizes.map(pad, Parts(inputs.train, inputs.validation, inputs.test, original))
@@ -143,8 +132,7 @@ def place(recipe: Recipe, inputs: Inputs, originals: int) -> Parts:
         kernels = _kernels(data.map(lambda rows: rows.arrays.x))
         keep_rows = recipe.learner.needs_rows
         data = data.map(
-            lambda r, k: r._replace(arrays=Examples(r.arrays.x if keep_rows else None, r.arrays.labels, k)),
-            kernels,
+            lambda r, k: r._replace(arrays=Examples(r.arrays.x if keep_rows else None, r.arrays.labels, k)), kernels
         )
     return devices.put(data, devices.SHARED)
 

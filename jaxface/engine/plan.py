@@ -59,9 +59,7 @@ class Plan:
         self.data_key = digest(__version__, cohort.fingerprint, cohort.label)
         self.keys = [int(digest(setting.to_json())[:15], 16) for setting in settings]
         self.fold_keys = [
-            digest(
-                i if i < self.outer else None, *fold[:3], *(part for served in fold.serves for part in served)
-            )
+            digest(i if i < self.outer else None, *fold[:3], *(part for served in fold.serves for part in served))
             for i, fold in enumerate(self.folds)
         ]
         self.done = np.zeros((len(settings), len(self.folds), len(seeds)), bool)
@@ -72,7 +70,7 @@ class Plan:
         self.groups = self._group(range(len(settings)), range(self.outer))
         self.groups += self._group(np.flatnonzero(chosen_among).tolist(), range(self.outer, len(self.folds)))
         self.shown = np.arange(len(settings)) % -(-len(settings) // MOST_SHOWN) == 0
-        extras = [*(Baselines(i, self.fronts[0]) for i in range(self.outer)), *self._displays(faces)]
+        extras: list[Job] = [*(Baselines(i, self.fronts[0]) for i in range(self.outer)), *self._displays(faces)]
         self.extras = {self._name(extra): extra for extra in extras}
         self._numbers = {key: i for i, key in enumerate(self.keys)}
 
@@ -119,9 +117,7 @@ class Plan:
         """The part of an outcome that this plan still needs, numbered as the plan does; it then counts as done."""
         values = dict(outcome)
         fold_key, extra = str(values.pop("fold")), values.pop("extra", None)
-        if fold_key not in self.fold_keys or (
-            extra is not None and self.extras.pop(str(extra), None) is None
-        ):
+        if fold_key not in self.fold_keys or (extra is not None and self.extras.pop(str(extra), None) is None):
             return None
         fold = self.fold_keys.index(fold_key)
         exhibits = {name: values.pop(name) for name in list(values) if "@" in name}
@@ -133,9 +129,7 @@ class Plan:
             if not wanted.any():
                 return None
             self.done[setting[wanted], fold, seed[wanted]] = True
-            values = {
-                name: array[wanted] for name, array in (values | {"setting": setting, "seed": seed}).items()
-            }
+            values = {name: array[wanted] for name, array in (values | {"setting": setting, "seed": seed}).items()}
         for name, array in exhibits.items():
             kind, key = name.split("@")
             if int(key) in self._numbers:
@@ -143,9 +137,7 @@ class Plan:
         return values | {"fold": np.array(fold)}
 
     def _name(self, extra: Job) -> str:
-        return digest(
-            extra.front.image.view if isinstance(extra, Baselines) else extra, self.fold_keys[extra.fold]
-        )
+        return digest(extra.front.image.view if isinstance(extra, Baselines) else extra, self.fold_keys[extra.fold])
 
     def _widest_fronts(self) -> list[Front]:
         """Each setting's front with the largest `dims` of its kin, since one fit serves them all."""
@@ -160,15 +152,9 @@ class Plan:
         return [widest[kin[front]] for front in fronts]
 
     def _displays(self, faces: bool) -> list[Display]:
-        first = {
-            front: i
-            for i, front in reversed(list(enumerate(self.fronts)))
-            if Front.of(self.settings[i]) == front
-        }
+        first = {front: i for i, front in reversed(list(enumerate(self.fronts))) if Front.of(self.settings[i]) == front}
         worth = [
-            f
-            for f in sorted(first, key=first.__getitem__)
-            if faces or f.projection.kind != "none" or f.features.rounds
+            f for f in sorted(first, key=first.__getitem__) if faces or f.projection.kind != "none" or f.features.rounds
         ]
         return [Display(front, self.keys[first[front]], faces) for front in worth[:MOST_SHOWN]]
 
@@ -196,7 +182,7 @@ class Plan:
             while order and top <= max(_FREE_WIDTH, _MOST_PADDING * order[0]):
                 narrow = self._network_group(front, widths[order[0]], folds)
                 runs = self._count(narrow.members) * len(folds)
-                waste += runs * (group.run_seconds - narrow.run_seconds) / (10 if self._stops(narrow) else 1)
+                waste += runs * (group.run_seconds - narrow.run_seconds)
                 if waste > _COMPILE_SECONDS:
                     break
                 bucket += widths[order.pop(0)]
@@ -207,12 +193,7 @@ class Plan:
         runs, epochs = self._count(members), max(setting.train.epochs for setting in settings)
         shape = input_shape(settings[0], self.cohort)
         recipe = make_recipe(
-            settings,
-            shape,
-            len(self.cohort.classes),
-            [self.folds[i] for i in folds],
-            runs * epochs,
-            self.hardware,
+            settings, shape, len(self.cohort.classes), [self.folds[i] for i in folds], runs * epochs, self.hardware
         )
         cost = recipe.cost()
         seconds = max(epochs, 1) * cost.operations / self.hardware.speed / self.hardware.devices
@@ -220,9 +201,6 @@ class Plan:
 
     def _count(self, members: list[int]) -> int:
         return int(np.where(self.random[members], len(self.seeds), 1).sum())
-
-    def _stops(self, group: Group) -> bool:
-        return any(self.settings[i].train.goal or self.settings[i].train.min_grad for i in group.members)
 
     def _blocks(self, group: Group, fold: int) -> Iterator[Block]:
         member, slot = np.nonzero(~self.done[group.members, fold])

@@ -7,16 +7,7 @@ import numpy as np
 
 from jaxface.spec.schema import Augment
 
-_OPPOSITES = {
-    "left": "right",
-    "right": "left",
-    "l": "r",
-    "r": "l",
-    "hl": "hr",
-    "hr": "hl",
-    "fl": "fr",
-    "fr": "fl",
-}
+_OPPOSITES = {"left": "right", "right": "left", "l": "r", "r": "l", "hl": "hr", "hr": "hl", "fl": "fr", "fr": "fl"}
 _SIDE = re.compile(r"left|(?<![a-z])right|(?<=half)right|(?<=full)right|(?<![a-z])[hf]?[lr](?![a-z])")
 _ANGLE = re.compile(r"(?<![a-z0-9])[-+−]?(?=\d)|(?<=yaw)[-+−]?(?=\d)|(?<=pan)[-+−]?(?=\d)")
 
@@ -53,9 +44,7 @@ def mirror_classes(classes: list[str], label: str) -> np.ndarray:
     def key(name: str, mirrored: bool) -> str:
         name = _SIDE.sub(lambda side: _OPPOSITES[side[0]], name) if mirrored else name
         if signed and (match := _ANGLE.search(name)):
-            negative = (match[0] in ("-", "−")) != mirrored and not re.match(
-                r"0+(\.0*)?(?![\d.])", name[match.end() :]
-            )
+            negative = (match[0] in ("-", "−")) != mirrored and not re.match(r"0+(\.0*)?(?![\d.])", name[match.end() :])
             return f"{name[: match.start()]}{'-' if negative else '+'}{name[match.end() :]}"
         return name
 

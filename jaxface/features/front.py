@@ -47,9 +47,7 @@ def to_vectors(
 
 def transform(images: np.ndarray, front: Front, fitted: Fitted, subjects: np.ndarray | None) -> np.ndarray:
     """New images as the model's inputs."""
-    return project(
-        fitted.scaler(to_vectors(describe(images, front), front, fitted.windows, subjects)), fitted.subspace
-    )
+    return project(fitted.scaler(to_vectors(describe(images, front), front, fitted.windows, subjects)), fitted.subspace)
 
 
 def project(x: np.ndarray, subspace: Subspace | None) -> np.ndarray:

@@ -30,9 +30,7 @@ def directed_graph(x: np.ndarray, spec: Projection, labels: np.ndarray | None = 
         edges.append((start + i[real], j[real], squares[i, j][real]))
     i, j, squares = map(np.concatenate, zip(*edges, strict=True))
     if not len(i):
-        remedy = (
-            f"raise projection.radius = {spec.radius}" if spec.radius else "every class has only one image"
-        )
+        remedy = f"raise projection.radius = {spec.radius}" if spec.radius else "every class has only one image"
         raise InputError(f"the neighbour graph of {spec.kind} has no edges; {remedy}.")
     weights = np.exp(-squares.clip(0) / (2 * (total / len(x) ** 2) ** 2)) if total else np.ones(len(i))
     return sparse.csr_array((weights, (i, j)), shape=(len(x), len(x)))

@@ -31,7 +31,5 @@ def _standardize(pixels: np.ndarray, kind: str) -> np.ndarray:
 
 
 def _blur(size: int, sigma: float) -> np.ndarray:
-    weights = np.exp(
-        -0.5 * np.minimum(np.subtract.outer(np.arange(size), np.arange(size)) ** 2 / sigma**2, 50)
-    )
-    return np.float32(weights / weights.sum(axis=1, keepdims=True))  # type: ignore[return-value]
+    weights = np.exp(-0.5 * np.minimum(np.subtract.outer(np.arange(size), np.arange(size)) ** 2 / sigma**2, 50))
+    return np.float32(weights / weights.sum(axis=1, keepdims=True))

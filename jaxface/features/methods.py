@@ -40,7 +40,8 @@ def slpp(x: Array, labels: Array, spec: Projection, dims: int) -> Array:
 def olpp(x: Array, labels: Array, spec: Projection, dims: int) -> Array:
     """Orthogonal LPP (Cai et al., 2006): each column is the best that is orthogonal to the earlier ones."""
     a, b = scatters(x, graph(x, spec, labels if spec.supervised else None))
-    complement, columns = linalg.orth(b, 1e-12), []
+    complement = linalg.orth(b, 1e-12)
+    columns: list[Array] = []
     while len(columns) < dims and complement.shape[1]:
         best = solve(complement.T @ a @ complement, complement.T @ b @ complement)[:, :1]
         columns.append(complement @ best)

@@ -15,9 +15,7 @@ def distance_chunks(
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The first query's position and the (query, train) distances: squared Euclidean unless given."""
     if distance is None:
-        centre = train.mean(
-            axis=0, dtype=np.result_type(train, np.float32)
-        )  # keeps the expansion below accurate
+        centre = train.mean(axis=0, dtype=np.result_type(train, np.float32))  # keeps the expansion below accurate
         queries, train = queries - centre, train - centre
         norms = np.einsum("ij,ij->i", train, train)
     size = max(1, _CELLS // len(train))
@@ -33,9 +31,7 @@ def distance_chunks(
         yield start, squares
 
 
-def nearest(
-    queries: np.ndarray, train: np.ndarray, count: int, distance: Distance | None = None
-) -> np.ndarray:
+def nearest(queries: np.ndarray, train: np.ndarray, count: int, distance: Distance | None = None) -> np.ndarray:
     """(query, count): the positions of the nearest training rows, in no particular order."""
     return np.concatenate([smallest(chunk, count) for _, chunk in distance_chunks(queries, train, distance)])
 

@@ -48,9 +48,7 @@ def input_shape(setting: Setting, cohort: Cohort) -> tuple[int, ...]:
     layout = descriptors.kind_of(features).layout(features, pixels.shape[1:])
     length = math.prod(layout)
     limits.check_held(
-        4 * length * len(pixels) * (1 + augment.copies),
-        "the features",
-        "use smaller images or fewer augment.copies",
+        4 * length * len(pixels) * (1 + augment.copies), "the features", "use smaller images or fewer augment.copies"
     )
     if projection.kind != "none":
         return (min(length, projection.dims or DEFAULT_DIMS, len(pixels) * (1 + augment.copies)),)
@@ -102,14 +100,10 @@ class Pipeline:
         if windows is not None or front.features.center != "none":
             key = (unscaled, front.features.center, windows is not None and windows.tobytes())  # type: ignore[assignment]
             x = self.remember(
-                "vectors",
-                key,
-                lambda: np.stack([to_vectors(d, front, windows, cohort.subjects) for d in described]),
+                "vectors", key, lambda: np.stack([to_vectors(d, front, windows, cohort.subjects) for d in described])
             )
         scaler = fit_scaler(rows := x[train], front.features.scaling)
-        held_out = (
-            Labelled(scaler(x[0, part]), cohort.labels[part]) for part in (fold.validation, fold.test)
-        )
+        held_out = (Labelled(scaler(x[0, part]), cohort.labels[part]) for part in (fold.validation, fold.test))
         return Inputs(Fitted(windows, scaler, None), Labelled(scaler(rows), labels[train]), *held_out)
 
     def _described(self, front: Front) -> tuple[np.ndarray, np.ndarray]:

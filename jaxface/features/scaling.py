@@ -37,7 +37,7 @@ def fit_scaler(x: np.ndarray, kind: str) -> Scaler:
         mean = moments[0] / len(x)
         shift, spread = shift + mean, np.sqrt((moments[1] - len(x) * mean**2).clip(0) / max(len(x) - 1, 1))
     varies = (high - low > 1e-6 * np.maximum(abs(low), abs(high))) & (spread > 0)
-    return Scaler(np.float32(shift), np.float32(varies / np.where(varies, spread, 1)))  # type: ignore[arg-type]
+    return Scaler(np.float32(shift), np.float32(varies / np.where(varies, spread, 1)))
 
 
 def center_people(x: np.ndarray, subjects: np.ndarray) -> np.ndarray:

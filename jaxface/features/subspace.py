@@ -32,9 +32,7 @@ class Principal(NamedTuple):
     rows: np.ndarray | None
 
 
-def fit_projection(
-    x: ArrayLike, labels: ArrayLike | None = None, kind: str = "pca", **options: Any
-) -> Subspace:
+def fit_projection(x: ArrayLike, labels: ArrayLike | None = None, kind: str = "pca", **options: Any) -> Subspace:
     """Fit `kind` to the rows of `x`. `options` are the keys of a sweep's `[projection]`.
 
     A `dims` larger than the data allows is capped, as the shape of the basis shows.
@@ -85,14 +83,10 @@ def fit_subspace(pca: Principal, labels: np.ndarray, spec: Projection) -> Subspa
 
         # Supervised methods need m − c; a class to each image would otherwise leave nothing.
         kept = min(spec.pre_pca or max(default_pre_pca(len(labels)), classes), max(len(labels) - classes, 1))
-        directions = getattr(methods, spec.kind)(
-            np.ascontiguousarray(pca.scores[:, :kept]), labels, spec, dims
-        )
+        directions = getattr(methods, spec.kind)(np.ascontiguousarray(pca.scores[:, :kept]), labels, spec, dims)
         basis = pca.mixture[:, :kept] @ directions[:, :dims]
     if not basis.size:
-        raise InputError(
-            f"{spec.kind} finds no direction in this data; it needs two classes, with images that differ."
-        )
+        raise InputError(f"{spec.kind} finds no direction in this data; it needs two classes, with images that differ.")
     basis = basis if pca.rows is None else pca.rows.T @ basis
     peaks = basis[abs(basis).argmax(axis=0), np.arange(basis.shape[1])]
     return Subspace(pca.mean, basis * np.sign(peaks) / np.linalg.norm(basis, axis=0))

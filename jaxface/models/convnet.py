@@ -18,8 +18,7 @@ def init(key: PRNGKeyArray, spec: Model, shape: tuple[int, ...], classes: int) -
     sizes = [(out, fan_in) for out, fan_in, _ in products(spec, shape, classes)]
     keys = jax.random.split(key, len(sizes))
     return [
-        init_dense(layer_key, spec.init, size, size, False, False)
-        for layer_key, size in zip(keys, sizes, strict=True)
+        init_dense(layer_key, spec.init, size, size, False, False) for layer_key, size in zip(keys, sizes, strict=True)
     ]
 
 
@@ -31,9 +30,7 @@ def apply(
         for i, layer in enumerate(layers[:-1]):
             maps = _convolve(layer, maps)
             pooled = maps.max(axis=(0, 1)) if spec.head == "max" and i == len(layers) - 2 else _halve(maps)
-            maps = ACTIVATIONS[spec.activation](
-                pooled
-            )  # the same as before pooling, on a quarter of the values
+            maps = ACTIVATIONS[spec.activation](pooled)  # the same as before pooling, on a quarter of the values
         return layers[-1].weights @ maps.ravel() + layers[-1].bias
 
     images = jnp.moveaxis(x, -1, 0)
@@ -55,9 +52,7 @@ def products(spec: Model, shape: tuple[int, ...], classes: int) -> list[tuple[in
 def _convolve(layer: Dense, maps: Float[Array, "height width in"]) -> Float[Array, "height width out"]:
     """As one matrix product on patches. Inside a loop, XLA's own convolution has gradients 20 times slower on a CPU."""
     (height, width, _), padded = maps.shape, jnp.pad(maps, ((1, 1), (1, 1), (0, 0)))
-    patches = jnp.concatenate(
-        [padded[y : y + height, x : x + width] for y in range(3) for x in range(3)], axis=2
-    )
+    patches = jnp.concatenate([padded[y : y + height, x : x + width] for y in range(3) for x in range(3)], axis=2)
     return patches @ layer.weights.T + layer.bias[None, None]
 
 

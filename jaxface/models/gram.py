@@ -40,9 +40,7 @@ class GramLayer(NamedTuple):
         return jnp.vdot(self.coefficients @ kernel, self.coefficients).clip(min=0)
 
 
-def gram_matrix(
-    train: Float[Array, "train in"], rows: Float[Array, "sample in"]
-) -> Float[Array, "train sample"]:
+def gram_matrix(train: Float[Array, "train in"], rows: Float[Array, "sample in"]) -> Float[Array, "train sample"]:
     return jnp.matmul(train, rows.T, precision="highest") + 1
 
 

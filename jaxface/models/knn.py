@@ -6,9 +6,7 @@ from jaxface.features.neighbors import nearest
 from jaxface.spec.schema import Model
 
 
-def scores(
-    queries: np.ndarray, train: np.ndarray, labels: np.ndarray, spec: Model, classes: int
-) -> np.ndarray:
+def scores(queries: np.ndarray, train: np.ndarray, labels: np.ndarray, spec: Model, classes: int) -> np.ndarray:
     """(query, class) shares of the neighbours' votes. The lowest class wins a tie, as in scikit-learn."""
     count = min(spec.neighbors, len(train))
     neighbors = nearest(queries, train, count, _chi2_rows if spec.distance == "chi2" else None)

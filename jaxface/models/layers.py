@@ -7,11 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "logistic": jax.nn.sigmoid,
-    "tanh": jnp.tanh,
-    "relu": jax.nn.relu,
-}
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"logistic": jax.nn.sigmoid, "tanh": jnp.tanh, "relu": jax.nn.relu}
 ZERO_FIRST_LAYER = ("zero-hidden", "zeros")
 _NARROW = 16
 

@@ -20,23 +20,14 @@ def init(
 ) -> list[Dense]:
     """The layers for inputs of `shape`. With `width`, only so many units of a lone hidden layer are real."""
     sizes = [shape[0], *(spec.hidden or ()), classes]
-    fans = sizes if width is None else [shape[0], width, classes]
+    fans: list[Any] = sizes if width is None else [shape[0], width, classes]
     return [
-        init_dense(
-            layer_key,
-            spec.init,
-            (sizes[i + 1], sizes[i]),
-            (fans[i + 1], fans[i]),
-            i == 0,
-            i == len(sizes) - 2,
-        )
+        init_dense(layer_key, spec.init, (sizes[i + 1], sizes[i]), (fans[i + 1], fans[i]), i == 0, i == len(sizes) - 2)
         for i, layer_key in enumerate(jax.random.split(key, len(sizes) - 1))
     ]
 
 
-def apply(
-    layers: Sequence[Any], spec: Model, x: Any, width: Scalar | None = None
-) -> Float[Array, "class sample"]:
+def apply(layers: Sequence[Any], spec: Model, x: Any, width: Scalar | None = None) -> Float[Array, "class sample"]:
     """Raw scores for `x`: a column for each sample, or whatever else the first layer takes."""
     for layer in layers[:-1]:
         x = ACTIVATIONS[spec.activation](layer(x))

@@ -34,6 +34,4 @@ def ensemble_scores(layers: list[tuple], spec: Model, loss: str, x: np.ndarray) 
 
 
 def _mean_scores(x: Array, layers: list[Dense], spec: Model, loss: str) -> Float[Array, " class"]:
-    return jax.lax.map(lambda one: scores(outputs(one, spec, loss, x[..., None]), loss)[:, 0], layers).mean(
-        axis=0
-    )
+    return jax.lax.map(lambda one: scores(outputs(one, spec, loss, x[..., None]), loss)[:, 0], layers).mean(axis=0)

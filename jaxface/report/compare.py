@@ -29,15 +29,11 @@ def write_comparison(paths: Sequence[Path], out: Path) -> Document:
         raise InputError(f"{out} holds a run of its own; give --out a new folder.")
 
     first, refusal = next(iter(runs.values())), _why_unpaired(runs)
-    headline = pd.concat(
-        [_named(tables.headline(r), "variant", name) for name, r in runs.items()], ignore_index=True
-    )
+    headline = pd.concat([_named(tables.headline(r), "variant", name) for name, r in runs.items()], ignore_index=True)
     frames = {"headline": headline, "baselines": tables.baselines(first)}
     caveat = " ".join(dict.fromkeys(filter(None, map(prose.caveat, runs.values()))))
     if refusal:
-        frames["baselines"] = pd.concat(
-            [_named(tables.baselines(r), "baseline", name) for name, r in runs.items()]
-        )
+        frames["baselines"] = pd.concat([_named(tables.baselines(r), "baseline", name) for name, r in runs.items()])
         tests = Section("Is A better than B?", [refusal])
     else:
         pooled = [a._replace(variant=f"{name}: {a.variant}") for name, r in runs.items() for a in answers(r)]
@@ -49,14 +45,9 @@ def write_comparison(paths: Sequence[Path], out: Path) -> Document:
         accuracy.draw_headline(headline, frames["baselines"][: 0 if refusal else None], ax)
         picture = style.finish(figure, "headline", "Each variant's accuracy with its 95% interval.", caveat)
     sections = [
-        Section(
-            "Answer", tables=[display.headline(headline, frames["baselines"], caveat)], pictures=[picture]
-        ),
+        Section("Answer", tables=[display.headline(headline, frames["baselines"], caveat)], pictures=[picture]),
         tests,
-        Section(
-            "Notes",
-            items=[f"{name}: {note}" for name, results in runs.items() for note in prose.notes(results)],
-        ),
+        Section("Notes", items=[f"{name}: {note}" for name, results in runs.items() for note in prose.notes(results)]),
         Section("Methods", [f"{name}: {prose.methods(results)}" for name, results in runs.items()]),
     ]
     lead = refusal or "These runs share their data and splits, so their variants are compared fold by fold."
@@ -76,5 +67,5 @@ def _why_unpaired(runs: dict[str, xr.Dataset]) -> str:
     (first, ours), *others = runs.items()
     for attribute, what in (("data_fingerprint", "data"), ("split_fingerprint", "splits")):
         for name in (name for name, theirs in others if theirs.attrs[attribute] != ours.attrs[attribute]):
-            return f"Paired tests are refused: the {what} of {first} and {name} differ. Run both with the same [data] and [split]."
+            return f"Paired tests are refused: the {what} of {first} and {name} differ."
     return ""

@@ -13,9 +13,7 @@ MOST_COLUMNS = 12
 
 
 def headline(frame: pd.DataFrame, baselines: pd.DataFrame, caveat: str) -> Table:
-    table = pd.concat(
-        [frame, baselines.assign(variant="baseline: " + baselines["baseline"])], ignore_index=True
-    )
+    table = pd.concat([frame, baselines.assign(variant="baseline: " + baselines["baseline"])], ignore_index=True)
     columns = {
         "variant": table["variant"].tolist(),
         "accuracy %": _percents(table["accuracy"]),
@@ -49,41 +47,27 @@ def summary(results: xr.Dataset, frame: pd.DataFrame, most: int, brief: bool = F
             keys = [
                 key
                 for key in keys
-                if pd.Series(prose.values(results, key)).groupby(results["variant"].values).nunique().max()
-                > 1
+                if pd.Series(prose.values(results, key)).groupby(results["variant"].values).nunique().max() > 1
             ]
     for key in keys:
         name = prose.short(key)
-        columns[key if name in columns else name] = [
-            value or MISSING for value in prose.values(results, key)[rows]
-        ]
+        columns[key if name in columns else name] = [value or MISSING for value in prose.values(results, key)[rows]]
     metrics = sorted(
         [*results.attrs["metrics"].split(), "epochs"],
         key=lambda name: (not name.startswith("test"), not name.startswith("train"), "accuracy" not in name),
     )
     stopped = np.isin(results["status"].values, ("goal", "min_grad", "validation")).any()
     for metric in metrics:
-        if (
-            stopped
-            if metric == "epochs"
-            else not brief or metric.startswith(("test", "train_acc", "train_loss"))
-        ):
+        if stopped if metric == "epochs" else not brief or metric.startswith(("test", "train_acc", "train_loss")):
             cells = zip(frame[f"{metric}_mean"], frame[f"{metric}_std"], strict=True)
             columns[metric_name(metric)] = [mean_std(metric, mean, std) for mean, std in cells]
     if not brief and "ensemble_accuracy" in frame and (frame["n"] > 1).any():
         columns["ensemble %"] = _percents(frame["ensemble_accuracy"])
-    columns |= {
-        "seeds": [str(count) for count in frame["n"]],
-        "diverged": [str(count) for count in frame["diverged"]],
-    }
+    columns |= {"seeds": [str(count) for count in frame["n"]], "diverged": [str(count) for count in frame["diverged"]]}
 
     total = results.sizes["setting"]
     caption = f"Mean ± standard deviation over seeds, each seed pooled over {plural(results.sizes['fold'], 'fold')}."
-    caption += (
-        f" The best {len(rows):,} of {total:,} settings; summary.csv has them all."
-        if len(rows) < total
-        else ""
-    )
+    caption += f" The best {len(rows):,} of {total:,} settings; summary.csv has them all." if len(rows) < total else ""
     caption += " Picking the best row here is choosing on the test set." if total > 1 else ""
     return Table("summary", prose.captioned(results, caption), columns)
 
@@ -94,17 +78,9 @@ def chosen(results: xr.Dataset, answers: list[Answer]) -> list[Table]:
         for setting in dict.fromkeys(answer.chosen.tolist()):
             folds = ", ".join(map(str, results["fold"].values[answer.chosen == setting]))
             rows.append((str(results["setting"].values[setting]), prose.describe(results, setting), folds))
-    columns = dict(
-        zip(("setting", "values", "chosen by folds"), map(list, zip(*rows, strict=True)), strict=False)
-    )
+    columns = dict(zip(("setting", "values", "chosen by folds"), map(list, zip(*rows, strict=True)), strict=False))
     return (
-        [
-            Table(
-                "chosen",
-                prose.captioned(results, "The setting that each fold chose on its inner folds."),
-                columns,
-            )
-        ]
+        [Table("chosen", prose.captioned(results, "The setting that each fold chose on its inner folds."), columns)]
         if rows
         else []
     )
@@ -137,9 +113,7 @@ def by_group(results: xr.Dataset, frame: pd.DataFrame, name: str, caption: str) 
     for variant, part in parts[:MOST_COLUMNS]:
         optimistic = " (optimistic)" if "optimistic" in part["selection"].iloc[0] else ""
         columns[f"{variant if len(parts) > 1 else metric} %{optimistic}"] = _percents(part[metric])
-    caption += (
-        f" The first {MOST_COLUMNS} variants; {name}.csv has them all." if len(parts) > MOST_COLUMNS else ""
-    )
+    caption += f" The first {MOST_COLUMNS} variants; {name}.csv has them all." if len(parts) > MOST_COLUMNS else ""
     return [Table(name, prose.captioned(results, caption), columns)]
 
 

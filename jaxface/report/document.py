@@ -2,12 +2,16 @@
 
 import base64
 import csv
+import re
 import sys
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxface.report import text
 from jaxface.system import one_line
+
+_FIGURES = re.compile(r"[-+\d.e ±–]+( \(n=\d+\))?")
 
 
 class Table(NamedTuple):
@@ -23,10 +27,7 @@ class Table(NamedTuple):
 
     @property
     def numeric(self) -> list[bool]:
-        return [
-            all(cell[:1].isdigit() or cell[:1] in f"+-{text.MISSING}" for cell in cells)
-            for cells in self.columns.values()
-        ]
+        return [all(map(_FIGURES.fullmatch, cells)) for cells in self.columns.values()]
 
 
 class Picture(NamedTuple):
@@ -65,18 +66,18 @@ def render(document: Document, template: str) -> str:
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     sections = [section for section in document.sections if any(section[1:])]
-    return environment.get_template(template).render(
-        title=document.title, lead=document.lead, sections=sections
-    )
+    return environment.get_template(template).render(title=document.title, lead=document.lead, sections=sections)
 
 
 def to_latex(table: Table) -> str:
     """A `table` float that needs the booktabs package."""
-    head, *body = (" & ".join(map(text.latex, row)) + r" \\" for row in [table.columns, *table.rows])
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
+    stacks = (r"\\".join(map(text.latex, textwrap.wrap(name, 10, break_long_words=False))) for name in table.columns)
+    headings = (rf"\shortstack[{side}]{{{lines}}}" for side, lines in zip(alignment, stacks, strict=True))
+    head, *body = (" & ".join(row) + r" \\" for row in [headings, *(map(text.latex, row) for row in table.rows)])
     opening = [
         r"\begin{table}",
-        r"\centering\small",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{text.latex(table.caption)}}}",
         rf"\label{{tab:{table.name}}}",
     ]

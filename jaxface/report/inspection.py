@@ -38,12 +38,8 @@ def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
     people = f"{len(set(faces.column('subject'))):,}" if "subject" in faces.table else "unknown"
     facts = [f"{faces.source}: {len(faces):,} images of {people} people, in the {faces.layout} layout."]
     facts += [f"Sizes, height × width: {some(f'{n:,} of {h}×{w}' for (h, w), n in sizes)}."] if sizes else []
-    facts += [
-        f"{name}: {_counts(faces, name)}." for name in (*faces.label_columns, *({"split"} & set(faces.table)))
-    ]
-    findings = audit.findings(faces, label, [seen], copies) + [
-        f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]
-    ]
+    facts += [f"{name}: {_counts(faces, name)}." for name in (*faces.label_columns, *({"split"} & set(faces.table)))]
+    findings = audit.findings(faces, label, [seen], copies) + [f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]]
     findings += [] if (copies != np.arange(len(copies))).any() else ["No duplicates."]
     print_sections([Section("", facts), Section("", tables=_people(faces, label), items=findings)])
 
@@ -102,9 +98,7 @@ def _sheet(faces: Faces, label: str | None, images: np.ndarray, missed: np.ndarr
     rows = np.r_[flagged, rest[np.argsort(names[rest], kind="stable")]]
     titles = ["no face" if missed[row] else names[row] for row in rows]
     with style.applied():
-        height = (
-            np.clip(1.15 * images.shape[1] / images.shape[2], 0.5, 2) * -(-len(rows) // _SHEET_COLUMNS) * 0.8
-        )
+        height = np.clip(1.15 * images.shape[1] / images.shape[2], 0.5, 2) * -(-len(rows) // _SHEET_COLUMNS) * 0.8
         figure, (ax,) = style.panels(1, height=height + 0.2, width=8)
         style.mosaic(ax, lighting.normalize(images[rows], light), _SHEET_COLUMNS, titles, vmin=0, vmax=255)
         return style.finish(figure, "contact-sheet", "", "Synthetic faces." * (faces.layout == "demo")).png

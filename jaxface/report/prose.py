@@ -18,9 +18,7 @@ def resolved(results: xr.Dataset, setting: int) -> dict[str, dict]:
 
 
 def is_centred(results: xr.Dataset) -> bool:
-    return "resolved" in results and any(
-        '"center":"person"' in setting for setting in results["resolved"].values
-    )
+    return "resolved" in results and any('"center":"person"' in setting for setting in results["resolved"].values)
 
 
 def caveat(results: xr.Dataset) -> str:
@@ -55,9 +53,7 @@ def describe(results: xr.Dataset, setting: int) -> str:
     """A setting by its variant, if there are several, and by what sets it apart within it."""
     name, members = results["variant"].values[setting], variants(results)
     parts = [
-        f"{short(key)} {value}"
-        for key in swept(results, members[name])
-        if (value := values(results, key)[setting])
+        f"{short(key)} {value}" for key in swept(results, members[name]) if (value := values(results, key)[setting])
     ]
     return ", ".join(([name] if len(members) > 1 or not parts else []) + parts)
 
@@ -74,7 +70,8 @@ def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataF
     who = f"The first of {len(headline)} variants, “{first.variant}”," if len(headline) > 1 else "The model"
     if np.isnan(first.accuracy):
         answer = (
-            f"There is no headline, since no setting was chosen apart from the test set. The best of {first.settings:,} "
+            f"There is no headline, since no setting was chosen apart from the test set. "
+            f"The best of {first.settings:,} "
             f"settings scores {percent(first.best_on_test)}% on it, which is optimistic."
         )
     else:
@@ -83,12 +80,9 @@ def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataF
             f"(95% interval {percent(first.low)} to {percent(first.high)}%)."
         )
     centred = resolved(results, 0).get("features", {}).get("center") == "person"
-    answer += (
-        " It centres each person on their own mean, so it needs several images of each." if centred else ""
-    )
+    answer += " It centres each person on their own mean, so it needs several images of each." if centred else ""
     return captioned(
-        results,
-        f"{answer} The majority class gets {percent(majority)}% and the nearest neighbour {percent(nearest)}%.",
+        results, f"{answer} The majority class gets {percent(majority)}% and the nearest neighbour {percent(nearest)}%."
     )
 
 
@@ -117,9 +111,7 @@ def training_notes(results: xr.Dataset) -> list[str]:
             for keys, dims in zip(asked, used, strict=True)
             if dims < keys.get("dims", 0)
         }
-        found += (
-            [f"projection.dims was capped at what the training images allow: {some(caps)}."] if caps else []
-        )
+        found += [f"projection.dims was capped at what the training images allow: {some(caps)}."] if caps else []
     return found
 
 
@@ -133,18 +125,18 @@ def methods(results: xr.Dataset) -> str:
         ]
         sentences.append("Scaling, feature selection and projections were fitted on training images only.")
     seeds = results["seed"].values[(results["status"].values != "").any(axis=(0, 1))]
+    listed = f"0 to {len(seeds) - 1}" if len(seeds) > 2 and (seeds == np.arange(len(seeds))).all() else some(seeds, 20)
     varied = f", over {some(swept(results))}," if swept(results) else ""
     sentences.append(
-        f"We ran {plural(sizes['setting'], 'setting')}{varied} with {plural(len(seeds), 'seed')} ({some(seeds, 20)})."
+        f"We ran {plural(sizes['setting'], 'setting')}{varied} with {plural(len(seeds), 'seed')} ({listed})."
     )
     if "inner_accuracy" in results:
         sentences.append(
-            "Within each variant, each fold's setting was chosen on inner folds of its training data, by accuracy and then MSE."
+            "Within each variant, each fold's setting was chosen on inner folds of its training data, "
+            "by accuracy and then MSE."
         )
     elif len(variants(results)) < sizes["setting"]:
-        sentences.append(
-            "No setting was selected on separate data, so the best test score among them is optimistic."
-        )
+        sentences.append("No setting was selected on separate data, so the best test score among them is optimistic.")
     if classifies(results):
         cluster = "people" if results["subject"].values[0] else "single examples"
         sentences.append(
@@ -159,9 +151,7 @@ def methods(results: xr.Dataset) -> str:
             )
             sentences.append(f"Variants were compared by {test}, with Holm's correction.")
     software = ", ".join(f"{name} {version}" for name, version in json.loads(attrs["versions"]).items())
-    return " ".join(
-        [*sentences, f"We used {software}, on {plural(attrs['devices'], attrs['device'] + ' device')}."]
-    )
+    return " ".join([*sentences, f"We used {software}, on {plural(attrs['devices'], attrs['device'] + ' device')}."])
 
 
 def _data(results: xr.Dataset) -> str:

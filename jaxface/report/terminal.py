@@ -11,14 +11,7 @@ from jaxface.results.answers import classifies
 from jaxface.system import one_line
 
 _ROWS, _SENTENCES = 40, 6
-_COLUMNS = (
-    "variant",
-    "accuracy %",
-    "95% interval",
-    "ensemble %",
-    "best on test % (optimistic)",
-    "diverged runs",
-)
+_COLUMNS = ("variant", "accuracy %", "95% interval", "ensemble %", "best on test % (optimistic)", "diverged runs")
 
 
 def print_results(results: xr.Dataset) -> None:
@@ -34,11 +27,7 @@ def print_results(results: xr.Dataset) -> None:
         )
         verdicts = tables.comparisons(results)["verdict"].tolist()[:_SENTENCES]
         print_sections(
-            [
-                Section(
-                    "", [prose.lead(results, headline, baselines), *verdicts, *prose.training_notes(results)]
-                )
-            ]
+            [Section("", [prose.lead(results, headline, baselines), *verdicts, *prose.training_notes(results)])]
         )
 
 

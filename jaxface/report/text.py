@@ -25,20 +25,14 @@ def markdown(text: str) -> str:
 
 def spreadsheet(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    risky = (
-        isinstance(cell, str)
-        and cell.lstrip().startswith(("=", "+", "-", "@"))
-        and not _NUMBER.fullmatch(cell)
-    )
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
 
 
 def label(text: object, most: int = 36) -> str:
     """For Matplotlib, which reads text between dollar signs as mathematics."""
     text = one_line(text)
-    return (text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}").replace(
-        "$", r"\$"
-    )
+    return (text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}").replace("$", r"\$")
 
 
 def percent(value: float) -> str:

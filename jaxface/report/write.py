@@ -34,8 +34,7 @@ def write_into(folder: Folder, results: xr.Dataset, page: bool) -> None:
     if page:
         write_document(folder, _document(results, frames))
         folder.write(
-            "tables/summary.tex",
-            to_latex(display.summary(results, frames["summary"], PAPER_ROWS, brief=True)),
+            "tables/summary.tex", to_latex(display.summary(results, frames["summary"], PAPER_ROWS, brief=True))
         )
         folder.write("tables/methods.tex", text.latex(prose.methods(results)) + "\n")
 
@@ -60,14 +59,10 @@ def write_frames(folder: Folder, frames: Mapping[str, pd.DataFrame]) -> None:
 def to_csv(frame: pd.DataFrame) -> bytes:
     texts = frame.select_dtypes(exclude=["number", "bool"])
     formulas = {
-        column: {
-            cell: safe for cell in texts[column].unique() if (safe := text.spreadsheet(cell)) is not cell
-        }
+        column: {cell: safe for cell in texts[column].unique() if (safe := text.spreadsheet(cell)) is not cell}
         for column in texts
     }
-    safe = frame.assign(
-        **{column: texts[column].replace(cells) for column, cells in formulas.items() if cells}
-    )
+    safe = frame.assign(**{column: texts[column].replace(cells) for column, cells in formulas.items() if cells})
     content = safe.to_csv(index=False, header=[text.spreadsheet(name) for name in frame], lineterminator="\n")
     # Without a byte-order mark, Excel takes a file with accents for another encoding.
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
@@ -86,9 +81,7 @@ def write_document(folder: Folder, document: Document) -> None:
 
 def comparison_section(frame: pd.DataFrame, caveat: str) -> Section:
     return Section(
-        "Is A better than B?",
-        items=frame["verdict"].tolist()[:SENTENCES],
-        tables=display.comparisons(frame, caveat),
+        "Is A better than B?", items=frame["verdict"].tolist()[:SENTENCES], tables=display.comparisons(frame, caveat)
     )
 
 

@@ -81,22 +81,13 @@ def answers(results: xr.Dataset) -> list[Answer]:
     """A variant with several settings and no inner folds falls back on its best on test, and says so."""
     if not classifies(results):
         return []
-    folds, labels, status = (
-        np.arange(results.sizes["fold"]),
-        results["label"].values,
-        results["status"].values,
-    )
-    inner = [
-        results[name].values for name in ("inner_diverged", "inner_accuracy", "inner_mse") if name in results
-    ]
+    folds, labels, status = (np.arange(results.sizes["fold"]), results["label"].values, results["status"].values)
+    inner = [results[name].values for name in ("inner_diverged", "inner_accuracy", "inner_mse") if name in results]
     found = []
     for (name, members), best in zip(variants(results).items(), best_settings(results).values(), strict=True):
         selection, chosen = SINGLE if len(members) == 1 else ON_TEST, np.full(len(folds), best)
         if len(members) > 1 and inner:
-            selection, chosen = (
-                NESTED,
-                members[[_order(*(s[members, fold] for s in inner))[0] for fold in folds]],
-            )
+            selection, chosen = (NESTED, members[[_order(*(s[members, fold] for s in inner))[0] for fold in folds]])
         # A setting with no randomness has one seed, which stands for all of them beside a rival's.
         ran = status[chosen, folds] != ""
         seeds = np.where(ran, np.arange(ran.shape[1]), 0)[:, ran.any(axis=0)]

@@ -52,9 +52,7 @@ class Design:
     def bytes(self) -> int:
         """About what the results take in memory."""
         settings, folds, seeds = self.shape
-        each_run = (
-            160 + 12 * marks_for(self.epochs) + len(self.labels) * (1 if len(self.classes) < 128 else 2)
-        )
+        each_run = 160 + 12 * marks_for(self.epochs) + len(self.labels) * (1 if len(self.classes) < 128 else 2)
         ensemble = 8 * len(self.classes) * sum(len(fold.test) for fold in self.outer) * (seeds > 1)
         return settings * (seeds * (folds * each_run + 40 * len(self.inner)) + ensemble)
 
@@ -85,13 +83,11 @@ class Collector:
         if "baselines" in outcome:
             self.baselines[:, fold, self.design.outer[fold].test] = outcome["baselines"]
         if "correct" in outcome:
-            diverged = np.broadcast_to(
-                (outcome["status"] == Status.DIVERGED)[:, None], outcome["correct"].shape
-            )
+            diverged = np.broadcast_to((outcome["status"] == Status.DIVERGED)[:, None], outcome["correct"].shape)
             totals = np.stack([outcome["correct"], outcome["error"], diverged])
-            self.inner[
-                :, outcome["setting"], fold - len(self.design.outer), outcome["seed"], : totals.shape[2]
-            ] = totals
+            self.inner[:, outcome["setting"], fold - len(self.design.outer), outcome["seed"], : totals.shape[2]] = (
+                totals
+            )
         elif "status" in outcome:
             self._add_runs(fold, outcome)
 
@@ -160,15 +156,11 @@ class Collector:
         roles = np.full((len(design.outer), len(design.labels)), "unused", "U10")
         ensemble = np.full(self.prediction[:, :, 0].shape, -1, self.prediction.dtype)
         for number, fold in enumerate(design.outer):
-            for role, members in zip(ROLES, fold, strict=False):
+            for role, members in zip(ROLES, fold[:3], strict=True):
                 roles[number, members] = role
             if self.votes:
-                any_stable = (
-                    (self.status[:, number] != Status.DIVERGED) & (self.status[:, number] != 0)
-                ).any(axis=1)
-                ensemble[:, number, fold.test] = np.where(
-                    any_stable[:, None], self.votes[number].argmax(axis=2), -1
-                )
+                any_stable = ((self.status[:, number] != Status.DIVERGED) & (self.status[:, number] != 0)).any(axis=1)
+                ensemble[:, number, fold.test] = np.where(any_stable[:, None], self.votes[number].argmax(axis=2), -1)
         return {
             "label": ("image", design.labels),
             "role": (("fold", "image"), roles),
@@ -192,19 +184,13 @@ class Collector:
                     total[:, outer] += values.sum(axis=1, where=ran)
                 images[:, outer] += ran.sum(axis=1) * mask.sum()
         images[images == 0] = np.nan
-        return {
-            "inner_accuracy": correct / images,
-            "inner_mse": error / images,
-            "inner_diverged": diverged.astype(int),
-        }
+        return {"inner_accuracy": correct / images, "inner_mse": error / images, "inner_diverged": diverged.astype(int)}
 
 
 def _class_metrics(prediction: np.ndarray, labels: np.ndarray, classes: int) -> dict[str, np.ndarray]:
     """Partiality is the spread of the correct answers over the classes."""
     run, image = np.nonzero(prediction == labels)
-    correct = np.bincount(run * classes + labels[image], minlength=len(prediction) * classes).reshape(
-        -1, classes
-    )
+    correct = np.bincount(run * classes + labels[image], minlength=len(prediction) * classes).reshape(-1, classes)
     sizes = np.bincount(labels, minlength=classes)
     return {
         "test_accuracy": correct.sum(axis=1) / len(labels),

@@ -19,11 +19,7 @@ def pack(
     weighted = np.flatnonzero(np.isin(distinct, list(found.get(_BEST_ONLY[0], ()))))
     best = {variants[row]: row for row in sorted(weighted.tolist(), key=lambda row: (scores[row], -row))}
     for kind, arrays in sorted(found.items()):
-        rows = (
-            sorted(best.values())
-            if kind in _BEST_ONLY
-            else np.flatnonzero(np.isin(distinct, list(arrays))).tolist()
-        )
+        rows = sorted(best.values()) if kind in _BEST_ONLY else np.flatnonzero(np.isin(distinct, list(arrays))).tolist()
         if not (rows := [row for row in rows if distinct[row] in arrays]):
             continue
         chosen = [arrays[distinct[row]] for row in rows]
@@ -40,7 +36,4 @@ def unpack(results: xr.Dataset, kind: str) -> dict[int, np.ndarray]:
     if kind not in results:
         return {}
     stack = zip(results[f"{kind}_of"].values.tolist(), results[kind].values, strict=True)
-    return {
-        row: array[tuple(slice(axis.max() + 1) for axis in np.nonzero(~np.isnan(array)))]
-        for row, array in stack
-    }
+    return {row: array[tuple(slice(axis.max() + 1) for axis in np.nonzero(~np.isnan(array)))] for row, array in stack}

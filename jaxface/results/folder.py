@@ -43,9 +43,7 @@ class Folder:
         current = self.path / FILE
         content = digest(results.attrs["work"], results["status"].shape, results["seconds"].values.tobytes())
         if current.exists() and (before := _read(self.path, "results")) != content:
-            with replacing(
-                self.path / "earlier" / f"results-{before or digest(current.read_bytes())}.nc"
-            ) as draft:
+            with replacing(self.path / "earlier" / f"results-{before or digest(current.read_bytes())}.nc") as draft:
                 shutil.copyfile(current, draft)
         if _read(self.path, "results") != content:
             self.clear()
@@ -103,11 +101,7 @@ def check_claimable(path: Path) -> None:
 def _strangers(path: Path) -> list[str]:
     if not path.is_dir():
         return [path.name] if path.exists() else []
-    return (
-        []
-        if (path / PRIVATE).is_dir()
-        else sorted({entry.name for entry in path.iterdir()} - _IGNORED - {PRIVATE})
-    )
+    return [] if (path / PRIVATE).is_dir() else sorted({entry.name for entry in path.iterdir()} - _IGNORED - {PRIVATE})
 
 
 def _read(path: Path, name: str) -> Any:

@@ -38,9 +38,7 @@ def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
     try:
         results = xr.load_dataset(path, engine="h5netcdf")
     except (OSError, ValueError, KeyError, RuntimeError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}); run the sweep again, which reuses its stored work."
-        ) from None
+        raise InputError(f"{path} is damaged ({error}); run the sweep again, which reuses its stored work.") from None
     return checked(results, str(path))
 
 

@@ -9,16 +9,7 @@ from jaxface.results.answers import Answer, answers, classifies, clusters, teste
 from jaxface.results.comparisons import compare
 from jaxface.results.statistics import korn_graubard, spread
 
-CLASSIFICATION = (
-    "splits",
-    "headline",
-    "baselines",
-    "comparisons",
-    "classes",
-    "people",
-    "confusion",
-    "predictions",
-)
+CLASSIFICATION = ("splits", "headline", "baselines", "comparisons", "classes", "people", "confusion", "predictions")
 
 
 def settings(results: xr.Dataset) -> pd.DataFrame:
@@ -32,9 +23,7 @@ def runs(results: xr.Dataset) -> pd.DataFrame:
     """A row for each run."""
     setting, fold, seed = ran = np.nonzero(results["status"].values != "")
     columns = {"fold": results["fold"].values[fold], "seed": results["seed"].values[seed]}
-    columns |= {
-        name: results[name].values[ran] for name in ("status", "epochs", *results.attrs["metrics"].split())
-    }
+    columns |= {name: results[name].values[ran] for name in ("status", "epochs", *results.attrs["metrics"].split())}
     return settings(results).take(setting).reset_index(drop=True).assign(**columns).astype({"epochs": int})
 
 
@@ -73,11 +62,7 @@ def headline(results: xr.Dataset) -> pd.DataFrame:
         row = {"variant": answer.variant, **_estimate(results, answer.hits)}
         seeds = (answer.prediction == labels).sum(axis=(0, 2)) / test.sum()
         ensemble = results["ensemble_prediction"].values[answer.chosen, folds] == labels
-        row |= {
-            "seed_std": spread(seeds),
-            "seeds": len(seeds),
-            "ensemble_accuracy": ensemble.sum() / test.sum(),
-        }
+        row |= {"seed_std": spread(seeds), "seeds": len(seeds), "ensemble_accuracy": ensemble.sum() / test.sum()}
         row["chosen"] = " ".join(map(str, results["setting"].values[answer.chosen]))
         if not answer.is_honest:
             row |= {name: np.nan for name, value in row.items() if isinstance(value, float)} | {"chosen": ""}
@@ -86,9 +71,7 @@ def headline(results: xr.Dataset) -> pd.DataFrame:
             "selection": answer.selection if answer.is_honest else "none",
             "best_on_test": on_test[members[answer.variant]].max(),
         }
-        rows.append(
-            row | {"settings": len(mine), "runs": (mine != "").sum(), "diverged": (mine == "diverged").sum()}
-        )
+        rows.append(row | {"settings": len(mine), "runs": (mine != "").sum(), "diverged": (mine == "diverged").sum()})
     return _noted(pd.DataFrame(rows), results)
 
 
@@ -114,9 +97,7 @@ def classes(results: xr.Dataset) -> pd.DataFrame:
 
 def people(results: xr.Dataset) -> pd.DataFrame:
     """Each variant's accuracy for each person."""
-    table = _by_group(
-        results, "subject", *np.unique(results["subject"].values, return_inverse=True), "accuracy"
-    )
+    table = _by_group(results, "subject", *np.unique(results["subject"].values, return_inverse=True), "accuracy")
     return table[table["subject"] != ""]
 
 
@@ -125,9 +106,7 @@ def confusion(results: xr.Dataset) -> pd.DataFrame:
     names, parts = results["class"].values, []
     for answer in answers(results):
         true, given = np.nonzero(counts := confusion_matrix(results, answer))
-        parts.append(
-            _rows(answer, {"class": names[true], "prediction": names[given], "images": counts[true, given]})
-        )
+        parts.append(_rows(answer, {"class": names[true], "prediction": names[given], "images": counts[true, given]}))
     return _noted(pd.concat(parts, ignore_index=True), results)
 
 
@@ -159,16 +138,10 @@ def confusion_matrix(results: xr.Dataset, answer: Answer) -> np.ndarray:
     return np.bincount(cells, minlength=count * count).reshape(count, count) / given.shape[1]
 
 
-def _totals(
-    results: xr.Dataset, hits: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _totals(results: xr.Dataset, hits: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The groups that were tested, and their right answers and tests."""
     counts = np.bincount(groups, tested(results).sum(axis=0))
-    return (
-        (present := np.flatnonzero(counts)),
-        np.bincount(groups, hits.sum(axis=0))[present],
-        counts[present],
-    )
+    return ((present := np.flatnonzero(counts)), np.bincount(groups, hits.sum(axis=0))[present], counts[present])
 
 
 def _estimate(results: xr.Dataset, hits: np.ndarray) -> dict:
@@ -186,15 +159,11 @@ def _estimate(results: xr.Dataset, hits: np.ndarray) -> dict:
     }
 
 
-def _by_group(
-    results: xr.Dataset, column: str, names: np.ndarray, groups: np.ndarray, metric: str
-) -> pd.DataFrame:
+def _by_group(results: xr.Dataset, column: str, names: np.ndarray, groups: np.ndarray, metric: str) -> pd.DataFrame:
     parts = []
     for answer in answers(results):
         present, right, counts = _totals(results, answer.hits, groups)
-        parts.append(
-            _rows(answer, {column: names[present], metric: right / counts, "tests": counts.astype(int)})
-        )
+        parts.append(_rows(answer, {column: names[present], metric: right / counts, "tests": counts.astype(int)}))
     return _noted(pd.concat(parts, ignore_index=True), results)
 
 

@@ -88,14 +88,10 @@ def _build(document: Keys, overrides: Keys, name: str, folder: Path) -> Sweep:
         flat["data.source"] = str(folder / Path(source.replace("\\", "/")).expanduser())
     for key, value in overrides.items():
         if key.removeprefix("split.") in SPLIT_KINDS:
-            flat = {
-                k: v for k, v in flat.items() if k in overrides or k.removeprefix("split.") not in SPLIT_KINDS
-            }
+            flat = {k: v for k, v in flat.items() if k in overrides or k.removeprefix("split.") not in SPLIT_KINDS}
         if key.count(".") == 2:  # one entry of an inline table, such as data.where.eyes
             key, entry = key.rsplit(".", 1)
-            value = (
-                {**flat.get(key, {}), entry: value} if isinstance(flat.get(key, {}), dict) else {entry: value}
-            )
+            value = {**flat.get(key, {}), entry: value} if isinstance(flat.get(key, {}), dict) else {entry: value}
         flat |= flatten({key: value})
     variants = [{k: v for k, v in flatten(variant).items() if k not in overrides} for variant in variants]
     return expand(flat, variants, name)

@@ -45,7 +45,7 @@ class Sweep:
 
 def flatten(tables: Keys) -> Keys:
     """{"train": {"epochs": 5}} → {"train.epochs": 5}; keys that are dotted already stay so."""
-    flat = {}
+    flat: Keys = {}
     for name, value in tables.items():
         if name in TABLES and not isinstance(value, dict):
             raise InputError(f"{name} = {value!r}, but it should be a table of keys: [{name}].")
@@ -85,9 +85,7 @@ def expand(flat: Keys, variants: list[Keys], name: str) -> Sweep:
     for variant, axes in grids.items():
         for setting, keys in _settings(axes):
             compared = [show(setting.value(key)) for key in top.compare if key in keys]
-            rows[Row(", ".join(filter(None, [variant, *compared])) or name, setting, variant in optional)] = (
-                None
-            )
+            rows[Row(", ".join(filter(None, [variant, *compared])) or name, setting, variant in optional)] = None
             used |= keys
     for key in given.keys() - used:
         raise InputError(f"{key} is set, but no setting uses it; remove it, or choose a kind that has it.")
@@ -116,9 +114,7 @@ def read_seeds(seeds: Any) -> tuple[int, ...]:
     except pydantic.ValidationError:
         numbers = ()
     if not numbers or len(set(numbers)) < len(numbers):
-        raise InputError(
-            f"seeds = {seeds!r}, but it should be a count, or a list of distinct whole numbers from 0."
-        )
+        raise InputError(f"seeds = {seeds!r}, but it should be a count, or a list of distinct whole numbers from 0.")
     return numbers
 
 
@@ -141,16 +137,12 @@ def show(value: Any) -> str:
 
 def _check_name(key: str, tables: dict[str, Any] = TABLES) -> None:
     table, _, name = key.partition(".")
-    if name in getattr(tables.get(table), "model_fields", ()) or (
-        tables is TABLES and key in Top.model_fields
-    ):
+    if name in getattr(tables.get(table), "model_fields", ()) or (tables is TABLES and key in Top.model_fields):
         return
     if table in tables:
         homes = [other for other, keys in TABLES.items() if name in keys.model_fields]
         if name in Top.model_fields:
-            raise InputError(
-                f"unknown key {key}; {name} belongs at the top of the file, above every [table]."
-            )
+            raise InputError(f"unknown key {key}; {name} belongs at the top of the file, above every [table].")
         hint = f"did you mean {homes[0]}.{name}?" if homes else suggest(name, tables[table].model_fields)
         raise InputError(f"unknown key {key}; {hint}")
     if tables is not TABLES and (table in TABLES or key in Top.model_fields):
@@ -176,10 +168,7 @@ def _grids(shared: Keys, variants: list[Keys]) -> dict[str, Axes]:
         for key in overrides:
             _check_name(key, AXIS_TABLES)
         grids[name] = shared | overrides
-    return {
-        name: {key: _axis(key, v) for key, v in keys.items()}
-        for name, keys in (grids or {"": shared}).items()
-    }
+    return {name: {key: _axis(key, v) for key, v in keys.items()} for name, keys in (grids or {"": shared}).items()}
 
 
 def _axis(key: str, values: Any) -> list[Any]:

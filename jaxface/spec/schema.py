@@ -39,7 +39,10 @@ Sizes = Annotated[tuple[Count, ...], Field(min_length=1), BeforeValidator(_as_tu
 Texts = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_as_texts)]
 
 if TYPE_CHECKING:
-    FeatureKind = ProjectionKind = ModelKind = OptimizerKind = str
+    FeatureKind = str
+    ProjectionKind = str
+    ModelKind = str
+    OptimizerKind = str
 else:
     FeatureKind = Literal[*kinds.FEATURES]
     ProjectionKind = Literal[*kinds.PROJECTIONS]
@@ -220,9 +223,7 @@ class Setting(NamedTuple):
         return getattr(getattr(self, table), name)
 
     def to_json(self) -> str:
-        tables = (
-            f'"{name}":{table.model_dump_json(exclude_none=True)}' for name, table in self._asdict().items()
-        )
+        tables = (f'"{name}":{table.model_dump_json(exclude_none=True)}' for name, table in self._asdict().items())
         return "{" + ",".join(tables) + "}"
 
     @classmethod

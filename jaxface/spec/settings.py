@@ -79,7 +79,7 @@ def _train(given: Keys, tables: dict[str, Keys]) -> Keys:
     keys |= {key[6:]: value for key, value in kinds.MODELS[model["kind"]].items() if key.startswith("train.")}
     if keys["optimizer"] == "gdx" and given.get("batch_size", "full") != "full":
         keys["optimizer"] = "adam"  # gdx judges each step by the loss, which mini-batches make noisy
-    keys |= kinds.OPTIMIZERS[given.get("optimizer", keys["optimizer"])]
+    keys |= kinds.OPTIMIZERS[given.get("optimizer") or keys["optimizer"]]
     if keys.get("learning_rate", 0) > 0.01:  # the study's rates need logistic units to bound the gradient
         if model["kind"] == "linear":
             keys["learning_rate"] = 0.001

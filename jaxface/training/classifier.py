@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, Scalar
 
@@ -20,8 +21,8 @@ from jaxface.training.learner import Knobs, Parts, Rows
 class Examples(NamedTuple):
     """In Gram form `kernel` stands for `x`, which is kept only to apply initial weights that are not zero."""
 
-    x: Float[Array, "sample ..."] | None
-    labels: Int[Array, " sample"]
+    x: Float[Array | np.ndarray, "sample ..."] | None
+    labels: Int[Array | np.ndarray, " sample"]
     kernel: Float[Array, "train sample"] | None = None
 
 
@@ -47,27 +48,17 @@ class Classifier:
         layers = self._layers(key, knobs, (1,) if x is None else x.shape[1:])
         if not self.gram:
             return layers, Parts()
-        first = GramLayer(
-            jnp.zeros((len(layers[0].bias), len(data.train.weights)), jnp.float32), jnp.float32(1)
-        )
-        return [first, *layers[1:]], Parts() if x is None else data.map(
-            lambda rows: layers[0](rows.arrays.x.T)
-        )
+        first = GramLayer(jnp.zeros((len(layers[0].bias), len(data.train.weights)), jnp.float32), jnp.float32(1))
+        return [first, *layers[1:]], Parts() if x is None else data.map(lambda rows: layers[0](rows.arrays.x.T))
 
     def loss(self, params: PyTree, knobs: Knobs, rows: Rows, key: PRNGKeyArray) -> Scalar:
         return _mean(LOSSES[self.loss_name](self._outputs(params, knobs, rows), self._truth(rows)), rows)
 
     def optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
-        options = {
-            name: knobs[name] for name in (*OPTIMIZERS[self.optimizer_name], "weight_decay") if name in knobs
-        }
+        options = {name: knobs[name] for name in (*OPTIMIZERS[self.optimizer_name], "weight_decay") if name in knobs}
         if "updates" in knobs:
-            options["learning_rate"] = optimizers.scheduled(
-                knobs["learning_rate"], self.schedule, knobs["updates"]
-            )
-        return getattr(optimizers, self.optimizer_name)(
-            **options, **({"nesterov": True} if self.nesterov else {})
-        )
+            options["learning_rate"] = optimizers.scheduled(knobs["learning_rate"], self.schedule, knobs["updates"])
+        return getattr(optimizers, self.optimizer_name)(**options, **({"nesterov": True} if self.nesterov else {}))
 
     def grad_norm(self, grads: PyTree, rows: Rows) -> Scalar:
         if not self.gram:
@@ -95,11 +86,7 @@ class Classifier:
         return network.kind_of(self.model).init(key, self.model, shape, self.classes, **_width(knobs))
 
     def _outputs(self, params: PyTree, knobs: Knobs, rows: Rows) -> Float[Array, "class sample"]:
-        x = (
-            GramInputs(rows.arrays.kernel, rows.constants)
-            if self.gram
-            else jnp.moveaxis(rows.arrays.x, 0, -1)
-        )
+        x = GramInputs(rows.arrays.kernel, rows.constants) if self.gram else jnp.moveaxis(rows.arrays.x, 0, -1)
         return network.outputs(params, self.model, self.loss_name, x, **_width(knobs))
 
     def _truth(self, rows: Rows) -> Array:

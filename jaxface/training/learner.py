@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Scalar
 
@@ -15,7 +16,7 @@ class Rows(NamedTuple):
     """Examples, padded to a shape that folds share. Padding has weight 0."""
 
     arrays: PyTree
-    weights: Float[Array, " sample"]
+    weights: Float[Array | np.ndarray, " sample"]
     constants: PyTree = None
 
 
@@ -29,10 +30,7 @@ class Parts(NamedTuple):
 
     def map(self, function: Callable[..., Any], *others: "Parts") -> "Parts":
         return Parts(
-            *(
-                None if mine is None else function(mine, *rest)
-                for mine, *rest in zip(self, *others, strict=True)
-            )
+            *(None if mine is None else function(mine, *rest) for mine, *rest in zip(self, *others, strict=True))
         )
 
     @property
@@ -42,6 +40,8 @@ class Parts(NamedTuple):
 
 class Learner(Protocol):
     """Pure functions for one network. It is hashable, and equal learners share compiled code."""
+
+    def __hash__(self) -> int: ...
 
     @property
     def batch_size(self) -> int | None:

@@ -60,15 +60,11 @@ def advance(learner: Learner, run: Run, data: Parts, since: Scalar, until: Scala
             state, loss = _epoch(learner, knobs, data, state, epoch)
             return epoch + 1, state, jnp.where(epoch == mark, jnp.float32(loss), loss_at_mark)
 
-        epoch, after, loss = lax.while_loop(
-            lambda c: going(*c[:2], limit), step, (mark, before, jnp.float32(0))
-        )
+        epoch, after, loss = lax.while_loop(lambda c: going(*c[:2], limit), step, (mark, before, jnp.float32(0)))
         losses = _losses(learner, knobs, data, before.params, loss)
         return epoch, after, jnp.where((mark == MARKS)[None], losses[:, None], curves)
 
-    _, state, curves = lax.while_loop(
-        lambda c: going(*c[:2], until), to_next_mark, (since, run.state, run.curves)
-    )
+    _, state, curves = lax.while_loop(lambda c: going(*c[:2], until), to_next_mark, (since, run.state, run.curves))
     return run._replace(state=state, curves=curves)
 
 
@@ -110,18 +106,14 @@ def _epoch(learner: Learner, knobs: Knobs, data: Parts, state: State, epoch: Sca
             loss, grads = jax.value_and_grad(learner.loss)(state.params, knobs, data.train, key)
 
     # Seeing a stopped run's weights again changes nothing that is still read.
-    watch = state.watch and state.watch.observe(
-        learner.loss(state.params, knobs, data.validation, key), state.params
-    )
+    watch = state.watch and state.watch.observe(learner.loss(state.params, knobs, data.validation, key), state.params)
     grad_norm = learner.grad_norm(grads, data.train) if "min_grad" in knobs else None
     status = verdict(knobs, epoch, loss, grad_norm, watch)
     if learner.batch_size is not None:
         status = jnp.where((status == _RUNNING) & ~jnp.isfinite(seen), _DIVERGED, status)
     status = jnp.where(state.status == _RUNNING, status, state.status)
     params = optax.tree.where(status == _RUNNING, params, state.params)
-    return State(
-        params, optimizer, watch, jnp.where(status == _RUNNING, epoch + 1, state.epochs), status
-    ), seen
+    return State(params, optimizer, watch, jnp.where(status == _RUNNING, epoch + 1, state.epochs), status), seen
 
 
 def _update(
@@ -137,9 +129,7 @@ def _update(
     return (optax.apply_updates(params, updates), optimizer), loss, grads
 
 
-def _mini_batches(
-    learner: Learner, knobs: Knobs, carry: tuple, rows: Rows, key: PRNGKeyArray
-) -> tuple[tuple, Scalar]:
+def _mini_batches(learner: Learner, knobs: Knobs, carry: tuple, rows: Rows, key: PRNGKeyArray) -> tuple[tuple, Scalar]:
     """One shuffled pass, and the mean of the losses met on the way."""
     shuffle_key, loss_key = jax.random.split(key)
     draws = jax.random.bits(shuffle_key, rows.weights.shape, jnp.uint32) >> 1
@@ -157,13 +147,9 @@ def _mini_batches(
     return carry, total / jnp.float32(count)
 
 
-def _losses(
-    learner: Learner, knobs: Knobs, data: Parts, params: PyTree, train: Scalar
-) -> Float[Array, " part"]:
+def _losses(learner: Learner, knobs: Knobs, data: Parts, params: PyTree, train: Scalar) -> Float[Array, " part"]:
     held_out = (data.validation, data.test)
-    losses = [
-        jnp.nan if rows is None else learner.loss(params, knobs, rows, keys(knobs)[1]) for rows in held_out
-    ]
+    losses = [jnp.nan if rows is None else learner.loss(params, knobs, rows, keys(knobs)[1]) for rows in held_out]
     return jnp.array([train, *losses], jnp.float32)
 
 

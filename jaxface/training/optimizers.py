@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import PyTree, Scalar
-
-Transform = optax.GradientTransformationExtraArgs
+from optax import GradientTransformationExtraArgs as Transform
 
 # The share of the rate that is left, against the share of the updates that have been made.
 SCHEDULES: dict[str, Callable[[Scalar], Scalar]] = {
@@ -54,9 +53,7 @@ def gdx(learning_rate: Scalar, momentum: Scalar, weight_decay: Scalar) -> Transf
     def init(params: PyTree) -> GdxState:
         return GdxState(optax.tree.zeros_like(params), jnp.float32(learning_rate), jnp.float32(0))
 
-    def update(
-        grads: PyTree, state: GdxState, params: PyTree, *, value: Scalar, value_fn: Callable, **_: Any
-    ) -> Any:
+    def update(grads: PyTree, state: GdxState, params: PyTree, *, value: Scalar, value_fn: Callable, **_: Any) -> Any:
         step, rate, memory = state
         step = jax.tree.map(lambda s, g: memory * s - (1 - memory) * rate * g, step, grads)
         trial = value_fn(optax.apply_updates(params, step))
@@ -66,7 +63,7 @@ def gdx(learning_rate: Scalar, momentum: Scalar, weight_decay: Scalar) -> Transf
         # After a refusal the gradient is unchanged, so forgetting Δ is the same as setting it to −lr·g.
         return step, GdxState(step, rate, jnp.where(accepted, jnp.float32(momentum), 0))
 
-    return _decayed(weight_decay, Transform(init, update))  # type: ignore[arg-type]
+    return _decayed(weight_decay, Transform(init, update))
 
 
 class RpropState(NamedTuple):
@@ -91,11 +88,9 @@ def rprop(weight_decay: Scalar) -> Transform:
 
         signs = jax.tree.map(jnp.sign, grads)
         steps = jax.tree.map(resize, state.steps, signs, state.signs)
-        return jax.tree.map(lambda step, sign: -step * sign, steps, signs), RpropState(
-            steps, signs, jnp.bool(True)
-        )
+        return jax.tree.map(lambda step, sign: -step * sign, steps, signs), RpropState(steps, signs, jnp.bool(True))
 
-    return _decayed(weight_decay, optax.GradientTransformation(init, update))  # type: ignore[arg-type]
+    return _decayed(weight_decay, optax.GradientTransformation(init, update))
 
 
 def sgd(

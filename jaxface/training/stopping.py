@@ -26,9 +26,7 @@ class Watch(NamedTuple):
         return optax.tree.where(loss < self.loss, Watch(jnp.float32(loss), params, jnp.int32(0)), failed)
 
 
-def verdict(
-    knobs: Knobs, epoch: Scalar, loss: Scalar | None, grad_norm: Scalar | None, watch: Watch | None
-) -> Scalar:
+def verdict(knobs: Knobs, epoch: Scalar, loss: Scalar | None, grad_norm: Scalar | None, watch: Watch | None) -> Scalar:
     """The first rule that holds, or RUNNING. A rule whose quantity is not measured is passed over."""
     rules = {}
     if loss is not None:

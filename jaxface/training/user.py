@@ -58,8 +58,6 @@ class UserModel:
 
     def _call(self, function: Callable, knobs: Knobs, *args: Any, **extra: Any) -> Any:
         offered = (
-            dict(self.static)
-            | {name[5:]: value for name, value in knobs.items() if name.startswith("grid.")}
-            | extra
+            dict(self.static) | {name[5:]: value for name, value in knobs.items() if name.startswith("grid.")} | extra
         )
         return function(*args, **{name: value for name, value in offered.items() if accepts(function, name)})

@@ -83,7 +83,8 @@ def boost(votes: np.ndarray, positive: np.ndarray, rounds: int) -> list[int]:
     """Discrete AdaBoost over a (window, image) table of votes, until the two sides' scores part."""
     wrong = np.float32(votes != positive)
     weights = np.where(positive, 0.5 / positive.sum(), 0.5 / max((~positive).sum(), 1))
-    scores, picks = np.zeros(len(positive)), []
+    scores = np.zeros(len(positive))
+    picks: list[int] = []
     for _ in range(rounds):
         best = int((wrong @ np.float32(weights)).argmin())
         error = np.clip(wrong[best] @ weights, 1e-10, 1 - 1e-10)
@@ -101,7 +102,7 @@ def boost(votes: np.ndarray, positive: np.ndarray, rounds: int) -> list[int]:
 
 def _corners(integral: np.ndarray | Array, windows: np.ndarray | Array) -> Array:
     top, left, bottom, right = (windows[..., i] for i in range(4))
-    return integral[bottom, right] - integral[top, right] - integral[bottom, left] + integral[top, left]  # type: ignore[return-value]
+    return integral[bottom, right] - integral[top, right] - integral[bottom, left] + integral[top, left]
 
 
 def _window_sums(codes: np.ndarray, windows: np.ndarray) -> np.ndarray:
@@ -109,9 +110,7 @@ def _window_sums(codes: np.ndarray, windows: np.ndarray) -> np.ndarray:
     _, height, width = codes.shape
     slots = codes + np.arange(height * width).reshape(height, width) * (lbp.BINS + 1)
     counts = np.bincount(slots.ravel(), minlength=height * width * (lbp.BINS + 1)).reshape(height, width, -1)
-    return np.asarray(
-        _corners(np.pad(counts[..., : lbp.BINS], ((1, 0), (1, 0), (0, 0))).cumsum(0).cumsum(1), windows)
-    )
+    return np.asarray(_corners(np.pad(counts[..., : lbp.BINS], ((1, 0), (1, 0), (0, 0))).cumsum(0).cumsum(1), windows))
 
 
 def _votes(
@@ -135,9 +134,7 @@ def _votes(
         p, q = group[1][..., None], group[2][..., None]
         # All three sum to 1, so χ²(h, q) − χ²(h, p) is 4 times this sum, which has one division, not two.
         terms = (
-            h[:, :, b] ** 2
-            * (p - q)[:, :, b]
-            / ((h[:, :, b] + p[:, :, b]) * (h[:, :, b] + q[:, :, b]) + 1e-30)
+            h[:, :, b] ** 2 * (p - q)[:, :, b] / ((h[:, :, b] + p[:, :, b]) * (h[:, :, b] + q[:, :, b]) + 1e-30)
             for b in range(lbp.BINS)
         )
         return sum(terms) > 0  # type: ignore[return-value]

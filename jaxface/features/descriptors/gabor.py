@@ -21,9 +21,7 @@ def layout(spec: Features, shape: tuple[int, ...]) -> tuple[int, ...]:
 def describe(images: np.ndarray, spec: Features) -> np.ndarray:
     """Frequencies start at a quarter of a cycle to the pixel, and fall by √2 with each scale."""
     bank = itertools.product(range(spec.scales), range(spec.orientations))
-    kernels = [
-        gabor_kernel(0.25 / 2 ** (scale / 2), turn * np.pi / spec.orientations) for scale, turn in bank
-    ]
+    kernels = [gabor_kernel(0.25 / 2 ** (scale / 2), turn * np.pi / spec.orientations) for scale, turn in bank]
     border = max(max(kernel.shape) for kernel in kernels) // 2
     size = [next_fast_len(side + 2 * border, real=True) for side in images.shape[1:]]
     centred = (np.pad(k, [(border - side // 2,) * 2 for side in k.shape]) for k in kernels)
@@ -39,6 +37,4 @@ def _energy(
     responses = jnp.abs(jnp.fft.ifft2(jnp.fft.fft2(pixels, spectra.shape[1:])[None] * spectra))
     rows, columns = (side // cell for side in image.shape)
     inside = responses[:, 2 * border :, 2 * border :][:, : rows * cell, : columns * cell]
-    return (
-        jnp.sqrt(inside.reshape(-1, rows, cell, columns, cell).mean(axis=(2, 4))).transpose(1, 2, 0).ravel()
-    )
+    return jnp.sqrt(inside.reshape(-1, rows, cell, columns, cell).mean(axis=(2, 4))).transpose(1, 2, 0).ravel()

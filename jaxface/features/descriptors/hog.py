@@ -30,12 +30,9 @@ def _hog(image: UInt8[Array, "height width"], cell: int, orientations: int) -> F
     pixels = jnp.float32(image)
     down = jnp.pad(pixels[2:] - pixels[:-2], ((1, 1), (0, 0)))
     across = jnp.pad(pixels[:, 2:] - pixels[:, :-2], ((0, 0), (1, 1)))
-    angles, reach = (
-        np.arange(orientations)[:, None, None] * np.pi / orientations,
-        math.cos(math.pi / orientations),
-    )
-    along = abs(np.float32(np.cos(angles)) * across[None] + np.float32(np.sin(angles)) * down[None])
-    votes = (along - reach * jnp.sqrt(down**2 + across**2)[None]).clip(min=0)
+    angles, reach = (np.arange(orientations)[:, None, None] * np.pi / orientations, math.cos(math.pi / orientations))
+    along = jnp.abs(jnp.float32(np.cos(angles)) * across[None] + jnp.float32(np.sin(angles)) * down[None])
+    votes = jnp.maximum(along - reach * jnp.sqrt(down**2 + across**2)[None], 0)
     cells = _pool(votes, cell, 2 * cell)
     energy = jnp.sqrt(_pool(jnp.square(cells).sum(axis=0, keepdims=True), 1, 3))
     return jnp.sqrt(cells / (energy + energy.mean() + 1e-6)).transpose(1, 2, 0).ravel()
@@ -46,6 +43,6 @@ def _pool(maps: Float[Array, "channel height width"], stride: int, window: int) 
 
     def averaging(size: int) -> np.ndarray:
         offsets = np.arange(size) - (np.arange(size // stride) * stride - (window - stride) // 2)[:, None]
-        return np.float32((offsets >= 0) & (offsets < window)) / window  # type: ignore[return-value]
+        return np.float32((offsets >= 0) & (offsets < window)) / window
 
     return (maps @ averaging(maps.shape[2]).T).mT.dot(averaging(maps.shape[1]).T).mT

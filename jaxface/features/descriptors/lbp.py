@@ -55,9 +55,7 @@ def codes(image: UInt8[Array, "height width"]) -> UInt8[Array, "height-4 width-4
 def histograms(image: UInt8[Array, "height width"], rows: int, columns: int) -> Float[Array, " feature"]:
     """A histogram for each region of a grid, row by row, each divided by its count."""
     bins = codes(image)
-    down, across = (
-        np.arange(size) * parts // size for size, parts in zip(bins.shape, (rows, columns), strict=True)
-    )
+    down, across = (np.arange(size) * parts // size for size, parts in zip(bins.shape, (rows, columns), strict=True))
     slots = jnp.int32(bins) + np.int32(BINS * (down[:, None] * columns + across))
     counts = jnp.zeros(rows * columns * BINS, jnp.int32).at[slots.ravel()].add(1, mode="promise_in_bounds")
     return jnp.float32(counts) / np.float32(np.outer(np.bincount(down), np.bincount(across)).repeat(BINS))

@@ -43,12 +43,11 @@ def draw_headline(table: pd.DataFrame, baselines: pd.DataFrame, ax: Axes) -> Axe
             "D",
             color=style.COLOURS[1],
             fillstyle="none",
+            markersize=8,
             **style.named("best on test (optimistic)"),
         )
     for row, dashes in zip(baselines.itertuples(), (":", "--"), strict=False):
-        ax.axvline(
-            100 * row.accuracy, color="#666666", linestyle=dashes, linewidth=1, **style.named(row.baseline)
-        )
+        ax.axvline(100 * row.accuracy, color="#666666", linestyle=dashes, linewidth=1, **style.named(row.baseline))
     style.name_ticks(ax, "y", table["variant"].tolist(), _MOST_VARIANTS)
     ax.set(xlim=(0, 101), ylim=(len(table) - 0.4, -0.6), xlabel="test accuracy %")
     return ax
@@ -69,15 +68,10 @@ def confusion(results: xr.Dataset, variant: str | None = None, ax: Axes | None =
 def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
     """Each person's accuracy, from the lowest up."""
     ax, table = style.axes(ax), tables.people(results)
-    table = table[table["variant"] == _answer(results, variant).variant].sort_values(
-        "accuracy", kind="stable"
-    )
+    table = table[table["variant"] == _answer(results, variant).variant].sort_values("accuracy", kind="stable")
     ax.plot(np.arange(len(table)), 100 * table["accuracy"], "o", color=style.COLOURS[0], clip_on=False)
     ax.axhline(
-        100 * np.average(table["accuracy"], weights=table["tests"]),
-        color="#666666",
-        linestyle="--",
-        linewidth=1,
+        100 * np.average(table["accuracy"], weights=table["tests"]), color="#666666", linestyle="--", linewidth=1
     )
     style.name_ticks(ax, "x", table["subject"].tolist())
     ax.set(ylim=(0, 100), ylabel="test accuracy %")

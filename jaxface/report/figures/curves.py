@@ -8,7 +8,7 @@ from jaxface.report import prose
 from jaxface.report.figures import style
 from jaxface.vocabulary import CURVES
 
-MOST_LINES = 12
+MOST_LINES, _MOST_BANDS = 12, 4
 
 
 def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axes:
@@ -30,17 +30,15 @@ def curves_by(results: xr.Dataset, key: str, setting: int = 0, ax: Axes | None =
     for other in set(prose.swept(results)) - {key}:
         alike &= prose.values(results, other) == prose.values(results, other)[setting]
     members = np.flatnonzero(alike)
-    for i, member in enumerate(members[:: -(-len(members) // MOST_LINES)]):
+    for i, member in enumerate(members[:: -(-len(members) // MOST_LINES)].tolist()):
         look = style.line(i)
-        _band(
-            ax, results, "train", member, look["color"], look["linestyle"], prose.values(results, key)[member]
-        )
+        _band(ax, results, "train", member, look["color"], look["linestyle"], prose.values(results, key)[member])
+    for band in ax.collections if len(members) > _MOST_BANDS else ():
+        band.set_visible(False)
     return _label(ax, results, setting, "training ")
 
 
-def _band(
-    ax: Axes, results: xr.Dataset, part: str, setting: int, colour: str, dashes: str, name: str
-) -> None:
+def _band(ax: Axes, results: xr.Dataset, part: str, setting: int, colour: str, dashes: str, name: str) -> None:
     """The mean over folds of each seed that stayed finite, and the range of those."""
     status = results["status"].values[setting]
     stable = ((status != "") & (status != "diverged")).all(axis=0)

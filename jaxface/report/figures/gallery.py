@@ -36,9 +36,7 @@ class Gallery:
     def __init__(self, results: xr.Dataset) -> None:
         self.results, self.variants, self.best = results, variants(results), best_settings(results)
         self.axes = list(
-            dict.fromkeys(
-                key for members in list(self.variants.values())[:50] for key in prose.swept(results, members)
-            )
+            dict.fromkeys(key for members in list(self.variants.values())[:50] for key in prose.swept(results, members))
         )
 
     @_saved
@@ -60,11 +58,7 @@ class Gallery:
                 self.axes, key=lambda other: other != "train.momentum"
             )
             by = next(
-                (
-                    other
-                    for other in rivals
-                    if other != key and len(set(prose.values(results, other))) <= _MOST_LINES
-                ),
+                (other for other in rivals if other != key and len(set(prose.values(results, other))) <= _MOST_LINES),
                 None,
             )
             figure, axes = style.panels(len(metrics), height=2.3 if key != "variant" else 2.7)
@@ -82,20 +76,18 @@ class Gallery:
         if (
             len(
                 keys := sorted(
-                    prose.swept(results, first),
-                    key=lambda key: (key != "train.learning_rate", key != "train.momentum"),
+                    prose.swept(results, first), key=lambda key: (key != "train.learning_rate", key != "train.momentum")
                 )
             )
             > 1
         ):
-            figure, (ax,) = style.panels(
-                1, height=min(4.0, 1.3 + 0.35 * len(set(prose.values(results, keys[1]))))
-            )
+            figure, (ax,) = style.panels(1, height=min(4.0, 1.3 + 0.35 * len(set(prose.values(results, keys[1])))))
             sweeps.heat_map(results.isel(setting=first), keys[0], keys[1], ax=ax)
             yield (
                 figure,
                 "heat-map",
-                f"Means over {prose.short(keys[0])} and {prose.short(keys[1])}{self._of_first()}. An asterisk marks diverged runs.",
+                f"Means over {prose.short(keys[0])} and {prose.short(keys[1])}{self._of_first()}. "
+                "An asterisk marks diverged runs.",
             )
 
     @_saved
@@ -106,9 +98,7 @@ class Gallery:
         )
         if results.sizes["class"] <= 200:
             large = results.sizes["class"] > 8
-            figure, axes = style.panels(
-                len(shown := shown[: 1 if large else None]), height=5.0 if large else 2.9
-            )
+            figure, axes = style.panels(len(shown := shown[: 1 if large else None]), height=5.0 if large else 2.9)
             for ax, answer in zip(axes, shown, strict=True):
                 accuracy.confusion(results, answer.variant, ax).set_title(
                     label(answer.variant) if len(self.variants) > 1 else ""
@@ -130,21 +120,18 @@ class Gallery:
     @_saved
     def training(self) -> Figures:
         results = self.results
-        trained = [setting for setting in self.best.values() if results["form"].values[setting]][
-            :_MOST_PANELS
-        ]
+        trained = [setting for setting in self.best.values() if results["form"].values[setting]][:_MOST_PANELS]
         if not trained or "train_curve" not in results:
             return
         figure, axes = style.panels(len(trained), height=2.8 if len(trained) == 1 else 2.4)
         for ax, setting in zip(axes, trained, strict=True):
-            curves.curves(results, setting, ax).set_title(
-                self._title(setting, 100 if len(trained) == 1 else 44)
-            )
+            curves.curves(results, setting, ax).set_title(self._title(setting, 100 if len(trained) == 1 else 44))
         style.legend(figure, max(axes, key=lambda ax: len(ax.lines)))
         yield (
             figure,
             "curves",
-            "Loss during training: the mean and range over seeds, each averaged over folds. A run that has stopped keeps its last value.",
+            "Loss during training: the mean and range over seeds, each averaged over folds. "
+            "A run that has stopped keeps its last value.",
         )
         own = prose.swept(results, self.variants[results["variant"].values[trained[0]]])
         for key in sorted(own, key=lambda key: not key.startswith("train."))[:2]:
@@ -153,7 +140,8 @@ class Gallery:
             yield (
                 figure,
                 _file("curves-by", key),
-                f"Training loss for each {prose.short(key)}, with the other keys as in setting {results['setting'].values[trained[0]]}.",
+                f"Training loss for each {prose.short(key)}, with the other keys as in "
+                f"setting {results['setting'].values[trained[0]]}.",
             )
 
     @_saved
@@ -162,7 +150,8 @@ class Gallery:
         yield from self._grid(
             "embedding",
             learnt.embedding,
-            "The first two dimensions of each projection on the first fold. Faint dots are training images; outlined marks are held out.",
+            "The first two dimensions of each projection on the first fold. "
+            "Faint dots are training images; outlined marks are held out.",
         )
         yield from self._grid(
             "distances",
@@ -170,9 +159,7 @@ class Gallery:
             "Distances from held-out to training images in each projection, on the first fold.",
         )
         if bases := list(unpack(self.results, "basis").items())[:10]:
-            figure, axes = style.panels(
-                len(bases), 1 if len(bases) < 3 else 2, height=1.6 if len(bases) < 3 else 0.95
-            )
+            figure, axes = style.panels(len(bases), 1 if len(bases) < 3 else 2, height=1.6 if len(bases) < 3 else 0.95)
             for ax, (setting, tiles) in zip(axes, bases, strict=True):
                 learnt.signed_tiles(ax, tiles, 6)
                 ax.set_title(self._front(setting))
@@ -235,11 +222,7 @@ class Gallery:
             figure, (ax,) = style.panels(1, height=1.3)
             counts = learnt.exhibit(self.results, "rebuilt_counts", setting).astype(int)
             style.mosaic(ax, tiles, 7, ["original", *counts], vmin=0, vmax=255)
-            yield (
-                figure,
-                "rebuilt-face",
-                "A held-out face, rebuilt from fewer and fewer principal components.",
-            )
+            yield (figure, "rebuilt-face", "A held-out face, rebuilt from fewer and fewer principal components.")
 
     def _dims(self) -> tuple[Figure, str, str]:
         kinds = self.results["features.kind"].values

@@ -1,5 +1,7 @@
 """What a setting learnt on the first fold: weights, embeddings, distances and windows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -17,7 +19,7 @@ def exhibit(results: xr.Dataset, kind: str, setting: int | None) -> np.ndarray:
     return kept[next(iter(kept)) if setting is None else setting]
 
 
-def signed_tiles(ax: Axes, tiles: np.ndarray, columns: int, titles: list = []) -> None:  # noqa: B006
+def signed_tiles(ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[str] = ()) -> None:
     """Each tile on its own scale, with zero as mid-grey."""
     peaks = np.quantile(abs(tiles), 0.995, axis=(1, 2), keepdims=True)
     style.mosaic(ax, tiles / np.where(peaks, peaks, 1), columns, titles, vmin=-1, vmax=1)
@@ -43,7 +45,7 @@ def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None =
     ax, (x, y, label, held_out) = style.axes(ax), exhibit(results, "embedding", setting).T
     for i, name in enumerate(results["class"].values[:24]):
         look, train, test = (
-            style.line(i) | {"linestyle": "none"},
+            style.line(i, linestyle="none"),
             (label == i) & (held_out == 0),
             (label == i) & (held_out == 1),
         )

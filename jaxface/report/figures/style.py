@@ -22,7 +22,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "os^Dv<>Ph"
 WIDTH = 6.4
 _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
-_RC = {
+_RC: Any = {
     "font.size": 9, "axes.titlesize": 9, "legend.fontsize": 8, "legend.frameon": False, "figure.dpi": 160,
     "axes.spines.top": False, "axes.spines.right": False, "lines.markersize": 4, "lines.linewidth": 1.4,
     "pdf.fonttype": 42, "text.usetex": False, "text.parse_math": True, "axes.formatter.useoffset": False,
@@ -38,13 +38,9 @@ def applied() -> Iterator[None]:
         yield
 
 
-def line(index: int) -> dict[str, Any]:
-    dashes = ("-", "--", ":")[index // len(COLOURS) % 3]
-    return {
-        "color": COLOURS[index % len(COLOURS)],
-        "marker": MARKERS[index % len(MARKERS)],
-        "linestyle": dashes,
-    }
+def line(index: int, linestyle: str | None = None) -> dict[str, Any]:
+    dashes = linestyle or ("-", "--", ":")[index // len(COLOURS) % 3]
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "linestyle": dashes}
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -55,9 +51,7 @@ def axes(ax: Axes | None) -> Axes:
     return pyplot.gca()
 
 
-def panels(
-    count: int, columns: int = 2, height: float = 2.6, width: float = WIDTH
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, columns: int = 2, height: float = 2.6, width: float = WIDTH) -> tuple[Figure, list[Axes]]:
     """A figure with `count` panels, each `height` inches high."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
@@ -80,11 +74,11 @@ def log_scale(ax: Axes, which: str, ticks: Sequence[float] | None = None) -> Non
     )
 
 
-def name_ticks(ax: Axes, which: str, names: Sequence[object], most: int = 30) -> None:
+def name_ticks(ax: Axes, which: str, names: Sequence[object] | np.ndarray, most: int = 30) -> None:
     """Label positions 0, 1, ... with names, leaving some out where they would overlap."""
     positions = range(0, len(names), math.ceil(len(names) / most))
     labels = [label(names[i], 40 if which == "y" else 22) for i in positions]
-    crowded = which == "x" and len(labels) * (1 + max(map(len, labels))) > 11 * ax.bbox.width / ax.figure.dpi
+    crowded = which == "x" and len(labels) * (1 + max(map(len, labels))) > 13 * ax.bbox.width / ax.figure.dpi
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     getattr(ax, f"set_{which}ticks")(positions, labels, **slant)
 
@@ -109,7 +103,9 @@ def cells(ax: Axes, values: np.ndarray, texts: np.ndarray, **options: Any) -> An
     return image
 
 
-def mosaic(ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[object] = (), **options: Any) -> Any:
+def mosaic(
+    ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[object] | np.ndarray = (), **options: Any
+) -> Any:
     """Images side by side in one `Axes`, which is far quicker than one for each."""
     count, height, width = tiles.shape
     columns, gap, top = (
@@ -122,35 +118,23 @@ def mosaic(ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[object] =
         y, x = i // columns * (height + top) + top, i % columns * (width + gap)
         sheet[y : y + height, x : x + width] = tile
         if i < len(titles):
-            ax.text(
-                x + width / 2 - 0.5,
-                y - 1,
-                label(titles[i], 2 + 80 // columns),
-                ha="center",
-                va="bottom",
-                size=8,
-            )
+            ax.text(x + width / 2 - 0.5, y - 1, label(titles[i], 2 + 80 // columns), ha="center", va="bottom", size=8)
     ax.set_axis_off()
-    return ax.imshow(sheet, **({"cmap": "gray", "interpolation": "nearest"} | options))
+    return ax.imshow(sheet, cmap="gray", interpolation="nearest", **options)
 
 
 def legend(figure: Figure, ax: Axes, title: str | None = None) -> None:
     """One legend above all the panels, from the lines of `ax` that have a `gid`."""
     handles = [artist for artist in (*ax.lines, *ax.collections, *ax.patches) if artist.get_gid()]
-    names = [handle.get_gid() for handle in handles]
+    names = [str(handle.get_gid()) for handle in handles]
     if handles:
-        columns = max(1, min(len(names), 84 // (8 + max(map(len, names)))))  # type: ignore[arg-type]
+        columns = max(1, min(len(names), 84 // (8 + max(map(len, names)))))
         figure.legend(
-            handles,
-            names,
-            loc="outside upper center",
-            ncols=columns,
-            title=title and label(title),
-            title_fontsize=8,
+            handles, names, loc="outside upper center", ncols=columns, title=title and label(title), title_fontsize=8
         )
 
 
-def named(name: object) -> dict[str, str]:
+def named(name: object) -> dict[str, Any]:
     """Keywords for a line in the legend. Matplotlib would hide a `label` that starts with an underscore."""
     return {"label": label(name), "gid": label(name)}
 
@@ -161,9 +145,7 @@ def finish(figure: Figure, name: str, caption: str, caveat: str) -> Picture:
         figure.supxlabel(caveat, size=7, color="#555555")
     canvas, png, pdf = FigureCanvasAgg(figure), io.BytesIO(), io.BytesIO()
     canvas.draw()
-    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(
-        png, "PNG", compress_level=3, dpi=(160, 160)
-    )
+    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(png, "PNG", compress_level=3, dpi=(160, 160))
     figure.set_layout_engine(None)
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(name, f"{caption} {caveat}".strip(), png.getvalue(), pdf.getvalue())

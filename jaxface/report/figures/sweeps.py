@@ -14,9 +14,7 @@ from jaxface.results.answers import per_seed
 def main_metrics(results: xr.Dataset) -> list[str]:
     """Up to four, the most telling first."""
     names = results.attrs["metrics"].split()
-    held_out = sorted(
-        (name for name in names if name.startswith("test_")), key=lambda name: name != "test_accuracy"
-    )
+    held_out = sorted((name for name in names if name.startswith("test_")), key=lambda name: name != "test_accuracy")
     return [
         *(held_out or [name for name in names if name.startswith("train_")]),
         *({"partiality"} & set(names)),
@@ -39,39 +37,29 @@ def axis(
     numeric, order = results[key].dtype.kind in "if", [name for name in dict.fromkeys(names) if name]
     place = {name: float(name) if numeric else i for i, name in enumerate(order)}
     seeds, ran = _scaled(results, metric), results["status"].values[:, 0] != ""
-    seeds, failed = (
-        np.where(ran, seeds, seeds[:, :1]),
-        (results["status"].values == "diverged").any(axis=(1, 2)),
-    )
+    seeds, failed = (np.where(ran, seeds, seeds[:, :1]), (results["status"].values == "diverged").any(axis=(1, 2)))
     for i, line in enumerate(dict.fromkeys(lines[names != ""])):
         groups = {
             place[name]: members
             for name in sorted(order, key=place.__getitem__)
             if (members := (names == name) & (lines == line)).any()
         }
-        x, values = (
-            np.array(list(groups)),
-            np.array([seeds[members].mean(axis=0) for members in groups.values()]),
-        )
+        x, values = (np.array(list(groups)), np.array([seeds[members].mean(axis=0) for members in groups.values()]))
         mean, std = values.mean(axis=1), values.std(axis=1, ddof=min(1, values.shape[1] - 1))
-        look = style.line(i) | ({} if numeric else {"linestyle": "none"})
+        look = style.line(i) if numeric else style.line(i, linestyle="none")
         ax.vlines(x, mean - std, mean + std, color=look["color"], linewidth=1)
-        ax.plot(
-            x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=max(1, len(x) // 30)
-        )
+        ax.plot(x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=max(1, len(x) // 30))
         if (unstable := [failed[members].any() for members in groups.values()]).count(True):
             ax.plot(
-                x[unstable],
-                np.full(sum(unstable), 0.03),
-                "x",
-                color=look["color"],
-                transform=ax.get_xaxis_transform(),
+                x[unstable], np.full(sum(unstable), 0.03), "x", color=look["color"], transform=ax.get_xaxis_transform()
             )
     if not numeric:
         style.name_ticks(ax, "x", order)
         ax.set_xlim(-0.5, len(order) - 0.5)
     elif 0 < 20 * min(place.values()) < max(place.values()):
         style.log_scale(ax, "x", list(place.values()) if len(place) <= 4 else None)
+    if metric == "seconds":
+        ax.set_ylim(0, 1.1 * ax.dataLim.y1)
     ax.set(xlabel=prose.short(key), ylabel=metric_name(metric))
     return ax
 
@@ -83,23 +71,14 @@ def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax:
     rows, down = pd.factorize(prose.values(results, y))
     totals, counts, failures = np.zeros((3, len(down), len(across)))
     np.add.at(
-        totals,
-        (rows, columns),
-        _scaled(results, metric).mean(axis=1, where=results["status"].values[:, 0] != ""),
+        totals, (rows, columns), _scaled(results, metric).mean(axis=1, where=results["status"].values[:, 0] != "")
     )
     np.add.at(counts, (rows, columns), 1)
     np.add.at(failures, (rows, columns), (results["status"].values == "diverged").sum(axis=(1, 2)))
     means = totals / np.where(counts, counts, np.nan)
-    texts = np.where(
-        np.isnan(means), "", np.char.mod("%.1f" if metric.endswith("accuracy") else "%.2g", means)
-    )
+    texts = np.where(np.isnan(means), "", np.char.mod("%.1f" if metric.endswith("accuracy") else "%.2g", means))
     image = style.cells(
-        ax,
-        means,
-        np.char.add(texts, np.where(failures, "*", "")),
-        cmap="cividis",
-        aspect="auto",
-        origin="lower",
+        ax, means, np.char.add(texts, np.where(failures, "*", "")), cmap="cividis", aspect="auto", origin="lower"
     )
     ax.figure.colorbar(image, ax=ax, label=metric_name(metric))
     style.name_ticks(ax, "x", [_rounded(name) for name in across], 14)
