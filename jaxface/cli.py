@@ -92,7 +92,7 @@ def inspect(
     """Count a data set's images, audit it, and draw a contact sheet of what a model will see."""
     from jaxface.spec.files import parse_overrides, read_sweep
 
-    is_sweep = source.endswith(".toml")
+    is_sweep = source.lower().endswith(".toml")
     sweep = read_sweep(source if is_sweep else {}, parse_overrides(assignments or ()))
 
     from jaxface.report.inspection import inspect_faces

@@ -162,7 +162,7 @@ def _train(
 def _attrs(title: str, data: Parts, fold: Fold) -> dict[str, str]:
     fingerprint = digest(*map(np.ascontiguousarray, jax.tree.leaves(data)))
     parts = [f"{len(rows):,} {part} rows" for part, rows in fold._asdict().items() if len(rows)]
-    attrs = {"title": title, "label": "the label", "data_title": "arrays", "data_layout": "arrays", "findings": "[]"}
+    attrs = {"title": title, "label": "label", "data_title": "arrays", "data_layout": "arrays", "findings": "[]"}
     attrs |= {"split": ", ".join(parts), "split_by": "row"}
     return attrs | dict.fromkeys(("data_fingerprint", "split_fingerprint", "work"), fingerprint)
 

@@ -83,7 +83,7 @@ class Study:
             "title": sweep.title,
             "name": sweep.name,
             "sweep": json.dumps(sweep.document),
-            "data": sweep.data.model_copy(update={"source": cohort.source}).model_dump_json(exclude_defaults=True),
+            "data": cohort.recipe.model_dump_json(exclude_defaults=True),
             "data_title": cohort.title,
             "data_layout": cohort.layout,
             "data_fingerprint": cohort.fingerprint,

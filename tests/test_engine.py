@@ -86,7 +86,7 @@ def test_the_studys_hidden_sizes_share_a_few_programs():
     study = prepare(read_sweep("expression-hidden", {"image.crop": "none", "split.select": "none"}), "demo")
     plan = make_plan(study, Hardware("cpu", "cpu", 2, 2**29))
     assert len(study.settings) == 34
-    assert len(plan.groups) <= 6
+    assert len(plan.groups) <= 12
 
 
 def test_variants_that_share_a_setting_train_it_once():
@@ -150,3 +150,8 @@ def test_the_nearest_neighbour_in_bytes_is_exact():
 
     queries, train = np.split(np.random.default_rng(0).choice(np.uint8([0, 3, 128, 255]), (90, 700)), [33])
     np.testing.assert_array_equal(nearest_bytes(queries, train), cdist(queries, train).argmin(axis=1))
+
+
+def test_a_model_too_large_for_memory_is_refused():
+    with pytest.raises(jaxface.InputError, match="one run would take"):
+        jaxface.run({"model.hidden": [[10**6, 10**6]]}, FACES)

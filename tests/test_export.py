@@ -109,3 +109,9 @@ def test_a_damaged_or_newer_file_gets_a_clear_error():
     np.savez("m.npz", **(arrays | {"header": json.dumps({"format_version": 99})}))
     with pytest.raises(InputError, match="upgrade jaxface"):
         jaxface.load_model("m.npz")
+
+
+def test_an_export_reads_the_data_again_as_it_was_loaded():
+    faces = jaxface.load("demo", where={"eyes": "open"})
+    results = jaxface.run(BASE | {"model.kind": "knn", "data.where": {"expression": "sad"}}, faces)
+    assert "fitted on 60 images" in jaxface.export(results).origin

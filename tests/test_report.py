@@ -185,3 +185,10 @@ def test_only_an_empty_or_own_folder_is_written(rates):
     with pytest.raises(InputError, match="not jaxface's"):
         jaxface.write_report(rates, "mine")
     assert [path.read_text() for path in Path("mine").iterdir()] == ["my thesis"]
+
+
+def test_a_selection_of_settings_gets_a_report(rates):
+    best = rates["first_weights_of"].item()
+    for name, settings in {"with": [best], "without": sorted({0, 1, 2} - {best})}.items():
+        jaxface.write_report(rates.sel(setting=settings), name)
+        assert Path(name, "figures/weights.png").exists() == (name == "with")

@@ -22,6 +22,7 @@ class Cohort:
     """`labels` and `subjects` index `classes` and `people`. Unknown people make each image its own person."""
 
     source: str
+    recipe: Data
     layout: str
     label: str
     names: Sequence[str]
@@ -59,6 +60,7 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
     places = [faces.table[name].to_numpy(float).tobytes() for name in (*EYES, *BOX) if name in faces.table]
     return Cohort(
         source=faces.source,
+        recipe=_recipe(faces, spec),
         layout=faces.layout,
         label=label,
         names=reader.names,
@@ -73,6 +75,12 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
         fingerprint=digest(reader.fingerprint(), classes, labels, subjects, places),
         findings=audit.findings(faces, label, seen.values(), copies),
     )
+
+
+def _recipe(faces: Faces, spec: Data) -> Data:
+    """The `[data]` that would read these rows again, for an export."""
+    keys = {**faces.options, **spec.model_dump(exclude_defaults=True), "source": faces.source}
+    return Data(**keys | {key: {**faces.options.get(key, {}), **getattr(spec, key)} for key in ("where", "exclude")})
 
 
 def choose_label(faces: Faces, asked: str | None) -> str:

@@ -56,7 +56,7 @@ def merge_spellings(values: Sequence[str], column: str) -> tuple[list[str], list
     """Give names that differ only in case or spacing their commonest spelling, with a notice for each."""
     spellings = defaultdict(list)
     for spelling, _ in sorted(Counter(values).items(), key=lambda item: (-item[1], not item[0].islower(), item[0])):
-        spellings[clean(spelling).casefold()].append(spelling)
+        spellings[unicodedata.normalize("NFKC", clean(spelling)).casefold()].append(spelling)
     name = {spelling: clean(group[0]) for group in spellings.values() for spelling in group}
     notices = [
         f"In {column}, {some(map(repr, group))} were read as one name, {name[group[0]]!r}."

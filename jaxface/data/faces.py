@@ -28,6 +28,7 @@ class Faces:
     source: str = ""
     notices: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # what `load` was given
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any) -> "Faces":

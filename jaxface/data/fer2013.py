@@ -26,12 +26,17 @@ def read_fer2013(path: Path, spec: Data) -> Faces:
 def _parse(sheet: Sheet) -> Arrays:
     columns = {name: cells for name, cells in sheet.columns.items() if name != "pixels"}
     if "emotion" in columns:
-        names = {form.format(code): name for code, name in enumerate(EMOTIONS) for form in ("{}", "{}.0", name)}
-        cells = [clean(cell).lower() for cell in columns["emotion"]]
-        for row in (row for row, cell in enumerate(cells) if cell not in names):
-            raise sheet.fault(row, f"emotion = {cells[row]!r}, but FER2013 numbers its emotions 0 to 6")
-        columns["emotion"] = [names[cell] for cell in cells]
+        columns["emotion"] = [_emotion(sheet, row, cell) for row, cell in enumerate(columns["emotion"])]
     return {"pixels": _pixels(sheet), **{f"column {name}": np.array(cells) for name, cells in columns.items()}}
+
+
+def _emotion(sheet: Sheet, row: int, cell: str) -> str:
+    if (name := clean(cell).lower()) in EMOTIONS:
+        return name
+    try:
+        return EMOTIONS[range(len(EMOTIONS)).index(float(name))]  # type: ignore[arg-type]
+    except ValueError:
+        raise sheet.fault(row, f"emotion = {cell!r}, but FER2013 numbers its emotions 0 to 6") from None
 
 
 def _pixels(sheet: Sheet) -> np.ndarray:

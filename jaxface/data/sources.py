@@ -25,7 +25,8 @@ def load(source: str | os.PathLike[str], **options: Any) -> Faces:
     `options` are the other keys of a sweep's `[data]`, such as `pattern`, `columns`, `where` and `skip_bad`.
     """
     spec = Data.checked(plain({"source": source, **options}))
-    return open_source(spec).where(spec.where, spec.exclude)
+    faces = open_source(spec).where(spec.where, spec.exclude)
+    return replace(faces, options=spec.model_dump(exclude_defaults=True))
 
 
 def open_source(spec: Data) -> Faces:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxface import __version__
+from jaxface.data import limits
 from jaxface.data.cohort import Cohort
 from jaxface.data.splits import Splits
 from jaxface.engine.jobs import Baselines, Block, Display, Job, Outcome
@@ -196,6 +197,8 @@ class Plan:
             settings, shape, len(self.cohort.classes), [self.folds[i] for i in folds], runs * epochs, self.hardware
         )
         cost = recipe.cost()
+        kernel = 4 * recipe.sizes.train**2 * recipe.learner.gram
+        limits.check_held(cost.bytes + kernel, "one run", "use a smaller model or smaller images, or mini-batches")
         seconds = max(epochs, 1) * cost.operations / self.hardware.speed / self.hardware.devices
         return Group(front, members, folds, seconds, recipe, choose_tiling(cost, runs, epochs, self.hardware))
 

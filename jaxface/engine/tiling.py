@@ -91,8 +91,9 @@ def choose_tiling(cost: Cost, runs: int, epochs: int, hardware: Hardware) -> Til
     fits = max(1, int(hardware.memory / hardware.devices / cost.bytes))
     lanes = min(max(cost.lanes, 1), fits) if hardware.platform == "cpu" else fits
     in_time = int(BLOCK_SECONDS * hardware.speed / (cost.operations * max(epochs, 1)))
-    least = lanes if hardware.platform == "cpu" else 1024
-    each = math.ceil(each / math.ceil(each / min(fits, max(in_time, least))))
+    # Long runs give up some of their batching for shorter blocks, but not so much that products get thin.
+    least = max(lanes // 4, 1) if hardware.platform == "cpu" else 1024
+    each = math.ceil(each / max(math.ceil(each / fits), round(each / max(in_time, least))))
     tiles = math.ceil(each / lanes)
     return Tiling(hardware.devices, tiles, math.ceil(each / tiles))
 

@@ -76,7 +76,7 @@ def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataF
         )
     else:
         answer = (
-            f"{who} gets {results.attrs['label']} right {percent(first.accuracy)}% of the time on {unseen} "
+            f"{who} gets the {results.attrs['label']} right {percent(first.accuracy)}% of the time on {unseen} "
             f"(95% interval {percent(first.low)} to {percent(first.high)}%)."
         )
     centred = resolved(results, 0).get("features", {}).get("center") == "person"

@@ -32,8 +32,13 @@ def pack(
 
 
 def unpack(results: xr.Dataset, kind: str) -> dict[int, np.ndarray]:
-    """The exhibits of one kind, by setting."""
+    """The exhibits of one kind, by the position of their setting, since the results may be a selection."""
     if kind not in results:
         return {}
+    position = {setting: i for i, setting in enumerate(results["setting"].values.tolist())}
     stack = zip(results[f"{kind}_of"].values.tolist(), results[kind].values, strict=True)
-    return {row: array[tuple(slice(axis.max() + 1) for axis in np.nonzero(~np.isnan(array)))] for row, array in stack}
+    return {
+        position[row]: array[tuple(slice(axis.max() + 1) for axis in np.nonzero(~np.isnan(array)))]
+        for row, array in stack
+        if row in position
+    }

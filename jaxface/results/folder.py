@@ -41,7 +41,12 @@ class Folder:
     def save(self, results: xr.Dataset) -> None:
         """Write `results.nc`. Results of another sweep move to `earlier/`, and their tables and figures go."""
         current = self.path / FILE
-        content = digest(results.attrs["work"], results["status"].shape, results["seconds"].values.tobytes())
+        content = digest(
+            results.attrs["work"],
+            results.attrs.get("sweep"),
+            results["status"].shape,
+            results["seconds"].values.tobytes(),
+        )
         if current.exists() and (before := _read(self.path, "results")) != content:
             with replacing(self.path / "earlier" / f"results-{before or digest(current.read_bytes())}.nc") as draft:
                 shutil.copyfile(current, draft)

@@ -36,8 +36,8 @@ def parse(path: Path) -> Keys:
         raise InputError(f"{path} is not UTF-8 text; save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, numbers a decimal point, "
-            "and a Windows path single quotes or forward slashes."
+            f"{path} is not valid TOML: {error}. Use plain spaces, straight quotes around text, a decimal point, "
+            "and single quotes or forward slashes for a Windows path."
         ) from None
 
 
