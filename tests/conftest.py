@@ -5,9 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-# Before anything is imported: the tests keep out of the user's cache, and allow no silent broadcasting of ranks.
-CACHE = tempfile.TemporaryDirectory()
-os.environ["JAXFACE_CACHE"] = CACHE.name
+# Before anything is imported: the tests share a cache of their own, and allow no silent broadcasting of ranks.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    CACHE = tempfile.TemporaryDirectory()
+    os.environ["JAXFACE_CACHE"] = CACHE.name
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{CACHE.name}/compiled"
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["MPLBACKEND"] = "agg"
 

@@ -80,7 +80,8 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
 def _recipe(faces: Faces, spec: Data) -> Data:
     """The `[data]` that would read these rows again, for an export."""
     keys = {**faces.options, **spec.model_dump(exclude_defaults=True), "source": faces.source}
-    return Data(**keys | {key: {**faces.options.get(key, {}), **getattr(spec, key)} for key in ("where", "exclude")})
+    tests = {key: {**faces.options.get(key, {}), **getattr(spec, key)} for key in ("where", "exclude")}
+    return Data.checked(keys | tests)
 
 
 def choose_label(faces: Faces, asked: str | None) -> str:

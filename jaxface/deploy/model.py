@@ -58,7 +58,7 @@ class Model:
         return columns | ({"face_found": (~missed).tolist()} if self.setting.image.crop == "face" else {})
 
     def describe(self) -> str:
-        text = f"A {self.setting.model.kind} for {self.label} ({', '.join(self.classes)}): {self.origin}."
+        text = f"A model ({self.setting.model.kind}) of the {self.label} ({', '.join(self.classes)}): {self.origin}."
         if "features" in self.arrays:
             text += " The file holds the features of every training image, so share it only as you would the images."
         elif self.fitted.subspace is not None:
