@@ -25,7 +25,7 @@ def lbp():
 
 
 def grid_search():
-    """PCA to 20 sizes, then LDA, then the nearest neighbour, on the same 10 folds of people."""
+    """PCA to 20 sizes, with and without LDA after it, then the nearest neighbour, on the same 10 folds of people."""
     from sklearn.decomposition import PCA
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.model_selection import GridSearchCV
@@ -33,17 +33,29 @@ def grid_search():
     from sklearn.pipeline import make_pipeline
 
     faces, sizes = jaxface.load(synthetic(1280, 75, 55)), list(range(10, 210, 10))
-    sweep = {"split": {"folds": 10, "select": "none"}, "features.scaling": "unit", "model.kind": "knn"}
-    sweep["projection"] = {"kind": "lda", "pre_pca": sizes}
-    results = jaxface.run(sweep, faces)
-    folds = [(np.flatnonzero(role == "train"), np.flatnonzero(role == "test")) for role in results["role"].values]
-    pipeline = make_pipeline(PCA(), LinearDiscriminantAnalysis(), KNeighborsClassifier(1))
-    search = GridSearchCV(pipeline, {"pca__n_components": sizes}, cv=folds, n_jobs=2, refit=False)
     x = np.float32(faces.images().reshape(1280, -1) / 255)
-    ours, peer = (seconds(lambda: jaxface.run(sweep, faces)), seconds(lambda: search.fit(x, results["label"].values)))
-    table("20 sizes × 10 folds", "jaxface s", "GridSearchCV s", "times faster", "best accuracies")
-    best = f"{float(results['test_accuracy'].mean(['fold', 'seed']).max()):.2f}, {search.best_score_:.2f}"
-    row("warm", ours, peer, peer / ours, best)
+    base = {"split": {"folds": 10, "select": "none"}, "features.scaling": "unit", "model.kind": "knn"}
+    pca = {"name": "pca", "projection": {"kind": "pca", "dims": sizes}}
+    lda = {"name": "lda", "projection": {"kind": "lda", "pre_pca": sizes}}
+    results = jaxface.run(base | {"variant": [lda]}, faces)
+    folds = [(np.flatnonzero(role == "train"), np.flatnonzero(role == "test")) for role in results["role"].values]
+
+    def search(*steps):
+        pipeline = make_pipeline(PCA(), *steps, KNeighborsClassifier(1))
+        grid = GridSearchCV(pipeline, {"pca__n_components": sizes}, cv=folds, n_jobs=2, refit=False)
+        return seconds(lambda: grid.fit(x, results["label"].values))
+
+    table("20 sizes × 10 folds", "jaxface s", "GridSearchCV s", "times faster")
+    peer = 0
+    for title, variants, steps in (
+        ("LDA", [lda], [LinearDiscriminantAnalysis()]),
+        ("LDA and PCA alone", [lda, pca], []),
+    ):
+        peer += search(*steps)
+        ours = min(
+            seconds(lambda variants=variants: jaxface.run(base | {"variant": variants}, faces)) for _ in range(2)
+        )
+        row(title, ours, peer, peer / ours)
 
 
 def study():

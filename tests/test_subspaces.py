@@ -109,7 +109,7 @@ def test_a_sweep_over_dims_equals_scikit_learn_and_fits_once_for_each_fold(monke
     from jaxface.features import pipeline
 
     fits, principal = [], pipeline.principal
-    monkeypatch.setattr(pipeline, "principal", lambda x: fits.append(1) or principal(x))
+    monkeypatch.setattr(pipeline, "principal", lambda *arguments: fits.append(1) or principal(*arguments))
     sweep = {
         "split": {"select": "none"},
         "projection": {"kind": ["pca", "lda"], "dims": [2, 5]},

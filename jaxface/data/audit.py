@@ -1,6 +1,5 @@
 """What a user should know about a set of faces before trusting a result on it."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,10 +15,10 @@ def find_copies(views: Iterable[np.ndarray]) -> np.ndarray:
     """For each image, the first image that looks the same to the model in any view: itself, if none does."""
     pairs = []
     for pixels in views:
-        alike = defaultdict(list)
-        for row, image in enumerate(pixels):
-            alike[hash(image.tobytes())].append(row)
-        pairs += [(rows[0], row) for rows in alike.values() for row in rows[1:]]
+        digests = [hash(image.tobytes()) for image in pixels]
+        first = dict(zip(reversed(digests), reversed(range(len(digests))), strict=True))
+        if len(first) < len(digests):
+            pairs += [(first[key], row) for row, key in enumerate(digests)]
     return connect(len(pixels), pairs)
 
 

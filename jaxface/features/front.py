@@ -47,8 +47,5 @@ def to_vectors(
 
 def transform(images: np.ndarray, front: Front, fitted: Fitted, subjects: np.ndarray | None) -> np.ndarray:
     """New images as the model's inputs."""
-    return project(fitted.scaler(to_vectors(describe(images, front), front, fitted.windows, subjects)), fitted.subspace)
-
-
-def project(x: np.ndarray, subspace: Subspace | None) -> np.ndarray:
-    return x if subspace is None else subspace.transform(x).astype(np.float32)
+    x = fitted.scaler(to_vectors(describe(images, front), front, fitted.windows, subjects))
+    return x if fitted.subspace is None else fitted.subspace.transform(x).astype(np.float32)

@@ -11,10 +11,12 @@ from jaxface.data.cohort import Cohort
 from jaxface.data.splits import Fold
 from jaxface.errors import InputError
 from jaxface.features import augment, descriptors
-from jaxface.features.front import Fitted, Front, describe, project, to_vectors
+from jaxface.features.front import Fitted, Front, describe, to_vectors
 from jaxface.features.scaling import fit_scaler
-from jaxface.features.subspace import DEFAULT_DIMS, fit_subspace, principal
+from jaxface.features.subspace import DEFAULT_DIMS, Principal, components_needed, fit_subspace, principal
 from jaxface.spec.schema import Image, Setting
+
+_COMPONENTS = 200
 
 
 class Labelled(NamedTuple):
@@ -74,11 +76,15 @@ class Pipeline:
         scaled = self.remember("scaled", (front[:3], rows), lambda: self._scaled(front, fold))
         if front.projection.kind == "none":
             return scaled
-        pca = self.remember("pca", (front[:3], rows), lambda: principal(scaled.train.x))
+        # One PCA serves every method: taking a few more components than asked for costs little.
+        count = -(-components_needed(front.projection, scaled.train.labels) // _COMPONENTS) * _COMPONENTS
+        pca, scores = self.remember("pca", (front[:3], rows, count), lambda: _reduced(scaled, count))
 
         def projected() -> Inputs:
-            subspace = fit_subspace(pca, scaled.train.labels, front.projection)
-            parts = (Labelled(project(x, subspace), labels) for x, labels in scaled[1:])
+            subspace, directions = fit_subspace(pca, scaled.train.labels, front.projection)
+            parts = (
+                Labelled((x[:, : len(directions)] @ directions).astype(np.float32), labels) for x, labels in scores
+            )
             return Inputs(scaled.fitted._replace(subspace=subspace), *parts)
 
         return self.remember("projected", (front, rows), projected)
@@ -120,3 +126,10 @@ class Pipeline:
         return described, np.stack(
             [mirrored if augment.is_mirrored(front.augment, copy) else cohort.labels for copy in copies]
         )
+
+
+def _reduced(scaled: Inputs, count: int) -> tuple[Principal, list[Labelled]]:
+    """The PCA of a fold's training rows, and each part of the fold in its terms."""
+    pca = principal(scaled.train.x, count)
+    held_out = [Labelled((x - pca.mean) @ pca.components, labels) for x, labels in (scaled.validation, scaled.test)]
+    return pca, [Labelled(pca.scores, scaled.train.labels), *held_out]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from jaxface.errors import InputError
 from jaxface.spec.schema import Projection
 from jaxface.spec.settings import projection_keys
+from jaxface.system import blas_threads_for
 
 DEFAULT_DIMS = 30
 _UNSUPERVISED = ("pca", "lpp", "onpp")
@@ -24,12 +25,11 @@ class Subspace(NamedTuple):
 
 
 class Principal(NamedTuple):
-    """A PCA. The components are `rows.T @ mixture`, which is never formed in full for wide data."""
+    """A PCA: its leading components as columns, and the training rows in their terms."""
 
     mean: np.ndarray
+    components: np.ndarray
     scores: np.ndarray
-    mixture: np.ndarray
-    rows: np.ndarray | None
 
 
 def fit_projection(x: ArrayLike, labels: ArrayLike | None = None, kind: str = "pca", **options: Any) -> Subspace:
@@ -49,44 +49,46 @@ def fit_projection(x: ArrayLike, labels: ArrayLike | None = None, kind: str = "p
         labels = np.zeros(len(x))
     if labels is None or np.shape(labels) != (len(x),):
         raise InputError(f"{kind} needs one label for each of the {len(x)} rows.")
-    return fit_subspace(principal(x), np.unique(np.asarray(labels), return_inverse=True)[1], spec)
+    codes = np.unique(np.asarray(labels), return_inverse=True)[1]
+    return fit_subspace(principal(x, components_needed(spec, codes)), codes, spec)[0]
 
 
-def principal(x: np.ndarray) -> Principal:
-    """Every component with any variance, from whichever of XXᵀ and XᵀX is smaller."""
+def components_needed(spec: Projection, labels: np.ndarray) -> int:
+    """By default far fewer than the textbook m − c, which overfits where there are more features than images."""
+    if spec.kind == "pca":
+        return spec.dims or DEFAULT_DIMS
+    rows, classes = len(labels), len(np.unique(labels))
+    return min(spec.pre_pca or max(20, round(3 * rows**0.5), classes), max(rows - classes, 1))
+
+
+def principal(x: np.ndarray, count: int) -> Principal:
+    """Up to `count` components with any variance, from whichever of XXᵀ and XᵀX is smaller."""
     mean = x.mean(axis=0, dtype=np.float64)
     rows = x - mean
-    wide = rows.shape[0] < rows.shape[1]
-    values, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    wide, size = rows.shape[0] < rows.shape[1], min(rows.shape)
+    products, count = rows @ rows.T if wide else rows.T @ rows, min(count, size, len(x) - 1)
+    values, vectors = np.linalg.eigh(products)
     if not values[-1] > 0:
         raise InputError("the training images are all alike, so there is nothing to project on.")
-    rank = min(int((values > values[-1] * 1e-12).sum()), len(x) - 1)
+    rank = min(int((values > values[-1] * 1e-12).sum()), count)
     lengths, vectors = np.sqrt(values[::-1][:rank]), np.ascontiguousarray(vectors[:, ::-1][:, :rank])
-    return (
-        Principal(mean, vectors * lengths, vectors / lengths, rows)
-        if wide
-        else Principal(mean, rows @ vectors, vectors, None)
-    )
+    if wide:
+        return Principal(mean, rows.T @ (vectors / lengths), vectors * lengths)
+    return Principal(mean, vectors, rows @ vectors)
 
 
-def default_pre_pca(samples: int) -> int:
-    """Far fewer components than the textbook m − c, which overfits whenever there are more features than images."""
-    return max(20, round(3 * samples**0.5))
-
-
-def fit_subspace(pca: Principal, labels: np.ndarray, spec: Projection) -> Subspace:
-    dims, classes = spec.dims or DEFAULT_DIMS, len(np.unique(labels))
-    if spec.kind == "pca":
-        basis = pca.mixture[:, :dims]
-    else:
+def fit_subspace(pca: Principal, labels: np.ndarray, spec: Projection) -> tuple[Subspace, np.ndarray]:
+    """The subspace, and its basis in terms of the leading principal components."""
+    scores = np.ascontiguousarray(pca.scores[:, : components_needed(spec, labels)])
+    directions, dims = np.eye(scores.shape[1]), spec.dims or DEFAULT_DIMS
+    if spec.kind != "pca":
         from jaxface.features import methods
 
-        # Supervised methods need m − c; a class to each image would otherwise leave nothing.
-        kept = min(spec.pre_pca or max(default_pre_pca(len(labels)), classes), max(len(labels) - classes, 1))
-        directions = getattr(methods, spec.kind)(np.ascontiguousarray(pca.scores[:, :kept]), labels, spec, dims)
-        basis = pca.mixture[:, :kept] @ directions[:, :dims]
-    if not basis.size:
+        with blas_threads_for(scores.size * len(scores)):
+            directions = getattr(methods, spec.kind)(scores, labels, spec, dims)[:, :dims]
+    if not directions.size:
         raise InputError(f"{spec.kind} finds no direction in this data; it needs two classes, with images that differ.")
-    basis = basis if pca.rows is None else pca.rows.T @ basis
+    basis = pca.components[:, : len(directions)] @ directions
     peaks = basis[abs(basis).argmax(axis=0), np.arange(basis.shape[1])]
-    return Subspace(pca.mean, basis * np.sign(peaks) / np.linalg.norm(basis, axis=0))
+    scales = np.sign(peaks) / np.linalg.norm(basis, axis=0)
+    return Subspace(pca.mean, basis * scales), directions * scales

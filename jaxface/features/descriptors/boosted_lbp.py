@@ -13,7 +13,7 @@ from jaxface.features.descriptors import lbp, require_size
 from jaxface.spec.schema import Features
 
 # Images and windows handled at a time. Images lie along the last axis, where the processor's vectors do.
-_IMAGES, _WINDOWS = 32, 32
+_IMAGES, _WINDOWS = 64, 16
 
 
 def layout(spec: Features, shape: tuple[int, ...]) -> tuple[int, ...]:
