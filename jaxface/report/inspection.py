@@ -41,13 +41,13 @@ def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
     facts += [f"{name}: {_counts(faces, name)}." for name in (*faces.label_columns, *({"split"} & set(faces.table)))]
     findings = audit.findings(faces, label, [seen], copies) + [f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]]
     findings += [] if (copies != np.arange(len(copies))).any() else ["No duplicates."]
-    print_sections([Section("", facts), Section("", tables=_people(faces, label), items=findings)])
 
     out = out or Path("reports", f"inspect-{Path(faces.source).name.split('.')[0]}")
     with claim(out) as folder:
         folder.write("images.csv", _listing(faces, seen.missed, copies))
         if faces.has_images:
             folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, image.lighting))
+    print_sections([Section("", facts), Section("", tables=_people(faces, label), items=findings)])
     return out / ("contact-sheet.png" if faces.has_images else "images.csv")
 
 
