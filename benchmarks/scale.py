@@ -1,5 +1,6 @@
-"""Many runs, and many images. Each is measured in a process of its own, for its peak memory."""
+"""Many runs, images and classes. Each is measured in a process of its own, for its peak memory."""
 
+import re
 from functools import partial
 
 import by_hand
@@ -57,5 +58,30 @@ def many_images():
     row("30,000 × 2,304", mine, hand, hand / mine, round(memory))
 
 
+def dry_run_with_classes(shape, columns, *settings):
+    """Plan a sweep on random 8 × 8 images with these columns, and print its row of the table."""
+    folder = fresh_folder()
+    count = len(columns["subject" if "subject" in columns else "label"])
+    images = np.random.default_rng(0).integers(0, 256, (count, 8, 8), np.uint8)
+    np.savez(folder / "faces.npz", images=images, **columns)
+    (folder / "sweep.toml").write_text("[data]\nsource = 'faces.npz'\n[train]\nlearning_rate = [0.1, 0.3]\n")
+    overrides = [f"--set={setting}" for setting in settings]
+    elapsed, memory, plan = process("-m", "jaxface", "run", folder / "sweep.toml", "--dry-run", *overrides)
+    estimate = re.search(r"memory +about (.+) GB", plan)[1]
+    row(shape, elapsed, round(memory), estimate)
+
+
+def many_classes():
+    """A dry run holds the data and the splits. The estimate that it prints is for the training that would follow."""
+    classes = 10_000
+    image = np.arange(5 * classes)
+    label = image // 5
+    table("dry run, 10,000 classes of 5 images", "s", "peak MB", "estimate for training, GB")
+    dry_run_with_classes("people unknown", {"label": label})
+    for people in (25_000, 400, 20):
+        dry_run_with_classes(f"{people:,} people", {"label": label, "subject": image % people})
+    dry_run_with_classes("the label is the person", {"subject": label}, "data.label=subject", "split.by=image")
+
+
 if __name__ == "__main__":
-    main(many_runs, many_images)
+    main(many_runs, many_images, many_classes)

@@ -9,22 +9,36 @@ _MOST_TO_SWAP = 400
 def deal(groups: np.ndarray, labels: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The part of each image. Parts get groups in proportion to `shares`, and at least one each."""
     _, group = np.unique(groups, return_inverse=True)
-    counts = np.zeros((group.max() + 1, labels.max() + 1))
-    np.add.at(counts, (group, labels), 1)
-    sizes = np.diff(np.rint(np.r_[0, np.cumsum(shares)] * len(counts) + 1e-9)).astype(int)
+    group_count = group.max() + 1
+    sizes = np.diff(np.rint(np.r_[0, np.cumsum(shares)] * group_count + 1e-9)).astype(int)
     for empty in np.flatnonzero(sizes == 0):
         sizes[sizes.argmax()] -= 1
         sizes[empty] = 1
 
     # Each part's turns are spread evenly along the line of groups.
     turns = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
-    line = rng.permutation(len(counts))
-    if len(counts) > _MOST_TO_SWAP:
-        line = line[np.argsort(counts[line].argmax(axis=1), kind="stable")]
     parts = np.repeat(np.arange(len(sizes)), sizes)[np.argsort(turns, kind="stable")]
-    if len(counts) <= _MOST_TO_SWAP:
-        _even_out(parts, counts[line] / np.sqrt(np.maximum(counts.sum(axis=0), 1)), sizes / len(counts))
+    line = rng.permutation(group_count)
+    if group_count > _MOST_TO_SWAP:
+        line = line[np.argsort(_commonest_classes(group, labels)[line], kind="stable")]
+    else:
+        counts = np.zeros((group_count, labels.max() + 1))
+        np.add.at(counts, (group, labels), 1)
+        _even_out(parts, counts[line] / np.sqrt(np.maximum(counts.sum(axis=0), 1)), sizes / group_count)
     return parts[np.argsort(line)][group]
+
+
+def _commonest_classes(group: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each group's most frequent class, or the first of those that tie.
+
+    Only the pairs that occur are counted, since a table of every group by every class can take gigabytes.
+    """
+    class_count = int(labels.max()) + 1
+    pairs, counts = np.unique(group * class_count + labels, return_counts=True)
+    pair_group, pair_class = np.divmod(pairs, class_count)
+    commonest_first = np.lexsort((pair_class, -counts, pair_group))
+    _, group_starts = np.unique(pair_group[commonest_first], return_index=True)
+    return pair_class[commonest_first[group_starts]]
 
 
 def _even_out(parts: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> None:
