@@ -1,5 +1,7 @@
 """The files of a folder or archive that could be data."""
 
+import errno
+import lzma
 import os
 import re
 import shutil
@@ -11,7 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from filelock import FileLock
 from PIL import Image
@@ -24,9 +26,18 @@ from jaxface.system import cache_folder, digest
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _IMAGE = re.compile(r"\.(png|jpe?g|jfif|p[bgpn]m|tiff?|bmp|gif|webp|avif|hei[cf]|jp2)$", re.IGNORECASE)
 NOT_IMAGE = re.compile(
-    r"\.(txt|md|csv|tsv|json|toml|xml|html?|pdf|mat|np[yz]|py|zip|gz|h5|nc|avi|mp[4g])$", re.IGNORECASE
+    r"\.(txt|md|csv|tsv|json|jsonl|xlsx|xls|ods|toml|xml|html?|pdf|mat|np[yz]|py|zip|gz|h5|nc|avi|mp[4g])$",
+    re.IGNORECASE,
 )
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+
+_DRIVE = re.compile(r"[A-Za-z]:")
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+# The OSErrors that are the archive's fault and not the disk's. Those of gzip and bz2 have no number.
+_DAMAGE_ERRNOS = {None, errno.EINVAL, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG}
+_CHUNK_BYTES = 2**20
+# Raise it when an archive unpacks to other files or is checked more strictly, so that the cache is filled again.
+_UNPACKING_VERSION = 2
 
 
 def list_files(root: Path) -> list[str]:
@@ -69,7 +80,8 @@ def _unpack(archive: Path, cache: Path) -> Path:
     seal = root.with_suffix(".seal")
 
     def state() -> str:
-        return stamp([archive, *(f"{root}/{name}" for name in list_files(root))])
+        files = [f"{root}/{name}" for name in list_files(root)]
+        return digest(_UNPACKING_VERSION, stamp([archive, *files]))
 
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(root.with_suffix(".lock")):
@@ -92,30 +104,67 @@ def _extract(archive: Path, root: Path) -> None:
     try:
         for name, content in members(archive):
             path = PurePosixPath(name.replace("\\", "/"))
-            if content is None or path.is_absolute() or ".." in path.parts or ":" in path.parts[0]:
+            if content is None or not _stays_inside(path):
                 raise InputError(f"{archive} holds {name}, a link or a path outside the archive; repack it without.")
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             with (root / path).open("wb") as file:
                 shutil.copyfileobj(content, file)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{archive} is damaged, encrypted or not an archive: {str(error).splitlines()[0]}") from None
+    except InputError:
+        raise
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{archive} is damaged, or its file names are not in UTF-8; unpack it yourself and name the folder."
+        ) from None
+    except _DAMAGE as error:
+        raise _damaged(archive, error) from None
+    except OSError as error:
+        if error.errno in _DAMAGE_ERRNOS:
+            raise _damaged(archive, error) from None
+        raise
+
+
+def _stays_inside(path: PurePosixPath) -> bool:
+    """On Windows, a part such as `C:` starts the path afresh wherever it stands."""
+    has_drive = any(_DRIVE.match(part) for part in path.parts)
+    return not (path.is_absolute() or ".." in path.parts or has_drive)
+
+
+def _damaged(archive: Path, error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0].rstrip(":") or "it ends too soon"
+    return InputError(f"{archive} is damaged, encrypted or not an archive ({cause}); fetch or pack it again.")
 
 
 def _zip_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
-    with zipfile.ZipFile(archive) as zipped:
+    # macOS writes names in UTF-8 without setting the flag that says so.
+    with zipfile.ZipFile(archive, metadata_encoding="utf-8") as zipped:
         members = [member for member in zipped.infolist() if not member.filename.endswith(("/", "\\"))]
         limits.check_unpacked(archive, sum(member.file_size for member in members), len(members))
         for member in members:
             yield member.filename, None if stat.S_ISLNK(member.external_attr >> 16) else zipped.open(member)
 
 
+class _CheckedHeader(tarfile.TarInfo):
+    """`tarfile` takes a damaged header for the end of the archive, and would drop the files after it in silence."""
+
+    @classmethod
+    def fromtarfile(cls, tarred: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(tarred)
+        except (tarfile.InvalidHeaderError, tarfile.TruncatedHeaderError) as error:  # type: ignore[attr-defined]
+            raise tarfile.ReadError(str(error)) from None
+
+
 def _tar_members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
     size = 0
-    with tarfile.open(archive) as tarred:
+    with tarfile.open(archive, tarinfo=_CheckedHeader) as tarred:
         for count, member in enumerate(tarred, 1):
             limits.check_unpacked(archive, size := size + member.size, count)
             if not member.isdir():
                 yield member.name, tarred.extractfile(member) if member.isfile() else None
+        # A compressed stream's checksum is at its very end, past the last member.
+        while rest := tarred.fileobj.read(_CHUNK_BYTES):
+            size += len(rest)
+            limits.check_unpacked(archive, size)
 
 
 def is_image(root: Path, name: str) -> bool:
