@@ -14,6 +14,7 @@ from typing import Any
 import platformdirs
 
 Advance = Callable[[float], None]
+_DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.draft")
 
 
 def cores() -> int:
@@ -58,6 +59,16 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_draft(path: Path) -> bool:
+    """Whether `replacing` made this file."""
+    return _DRAFT_NAME.fullmatch(path.name) is not None and path.is_file()
+
+
+def set_stdout_encoding(encoding: str | None = None) -> None:
+    """Print in this encoding, or else the stream's own. A letter that it lacks appears as an escape like `\\u6012`."""
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
 
 
 def say(message: str) -> None:

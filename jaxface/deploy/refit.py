@@ -2,14 +2,14 @@
 
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from jaxface.data.cohort import gather
 from jaxface.data.splits import final_fold
-from jaxface.deploy.model import Model, load_model
+from jaxface.deploy.model import Model
+from jaxface.deploy.overwrite import check_replaceable
 from jaxface.engine.bench import Bench
 from jaxface.engine.jobs import Block
 from jaxface.engine.networks import make_recipe
@@ -41,11 +41,8 @@ def export(
     results = checked(results) if isinstance(results, xr.Dataset) else open_results(results)
     if "resolved" not in results:
         raise InputError("these results are of your own model, which jaxface cannot save.")
-    if path is not None and Path(path).exists():
-        try:
-            load_model(path)
-        except InputError:
-            raise InputError(f"{path} exists and is not a jaxface model; choose another name.") from None
+    if path is not None:
+        check_replaceable(path)
     position = _choose(results, variant, setting)
     chosen = Setting.from_dict(json.loads(results["resolved"].values[position]))
     spec = Data.checked(json.loads(results.attrs["data"]))

@@ -10,7 +10,7 @@ from jaxface.errors import InputError
 from jaxface.report import display, prose
 from jaxface.report.document import Document, Section
 from jaxface.report.figures import accuracy, style
-from jaxface.report.write import comparison_section, write_document, write_frames
+from jaxface.report.write import comparison_section, csv_files, document_files
 from jaxface.results import tables
 from jaxface.results.answers import answers, classifies
 from jaxface.results.comparisons import compare
@@ -53,9 +53,9 @@ def write_comparison(paths: Sequence[Path], out: Path) -> Document:
     lead = refusal or "These runs share their data and splits, so their variants are compared fold by fold."
     document = Document(" against ".join(runs), f"{lead} {caveat}".strip(), sections)
     with claim(out) as folder:
-        folder.clear()
-        write_frames(folder, frames)
-        write_document(folder, document)
+        for name, content in (*csv_files(frames), *document_files(document)):
+            folder.write(name, content)
+        folder.remove_stale()
     return document
 
 

@@ -1,7 +1,7 @@
 """Results → the files of a report."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -11,10 +11,12 @@ from jaxface.report import display, prose, text
 from jaxface.report.document import Document, Section, render, to_latex
 from jaxface.results import tables
 from jaxface.results.answers import answers, classifies
-from jaxface.results.folder import Folder, claim
+from jaxface.results.folder import Folder, check_claimable, claim
 from jaxface.results.io import FILE, checked, open_results
 
 Frames = dict[str, pd.DataFrame]
+# Each file's name within the folder, and its content.
+Files = Iterator[tuple[str, bytes]]
 PAGE_ROWS, PAPER_ROWS, SENTENCES = 1000, 40, 10
 
 
@@ -28,32 +30,44 @@ def write_report(results: xr.Dataset, out: str | os.PathLike[str]) -> Path:
 
 
 def write_into(folder: Folder, results: xr.Dataset, page: bool) -> None:
-    names = ("runs", "summary", *(tables.CLASSIFICATION if classifies(results) else ()))
-    frames = {name: getattr(tables, name)(results) for name in names}
-    write_frames(folder, frames)
-    if page:
-        write_document(folder, _document(results, frames))
-        folder.write(
-            "tables/summary.tex", to_latex(display.summary(results, frames["summary"], PAPER_ROWS, brief=True))
-        )
-        folder.write("tables/methods.tex", text.latex(prose.methods(results)) + "\n")
+    """Write the CSV files and, if `page`, the pages with their figures and tables."""
+    for name, content in _report_files(results, page):
+        folder.write(name, content)
 
 
 def rebuild(source: Path, out: Path) -> xr.Dataset:
     """Write the report of stored results again, beside them or into another folder."""
     results = open_results(source)
-    in_place = (out / FILE).exists() and (out / FILE).samefile(source / FILE if source.is_dir() else source)
-    with claim(out, adopt=in_place) as folder:
+    stored = source / FILE if source.is_dir() else source
+    in_place = (out / FILE).exists() and (out / FILE).samefile(stored)
+    if not in_place:
+        check_claimable(out)
+    report = dict(_report_files(results, page=True))
+    with claim(out, report if in_place else None) as folder:
         if not in_place:
             folder.save(results)
-        folder.clear()
-        write_into(folder, results, page=True)
+        for name, content in report.items():
+            folder.write(name, content)
+        folder.remove_stale()
     return results
 
 
-def write_frames(folder: Folder, frames: Mapping[str, pd.DataFrame]) -> None:
+def _report_files(results: xr.Dataset, page: bool) -> Files:
+    names = ("runs", "summary", *(tables.CLASSIFICATION if classifies(results) else ()))
+    frames = {name: getattr(tables, name)(results) for name in names}
+    yield from csv_files(frames)
+    if page:
+        files = dict(document_files(_document(results, frames)))
+        # A paper has room for less of the summary than the page shows.
+        brief_summary = display.summary(results, frames["summary"], PAPER_ROWS, brief=True)
+        files["tables/summary.tex"] = to_latex(brief_summary).encode()
+        files["tables/methods.tex"] = f"{text.latex(prose.methods(results))}\n".encode()
+        yield from files.items()
+
+
+def csv_files(frames: Mapping[str, pd.DataFrame]) -> Files:
     for name, frame in frames.items():
-        folder.write(f"{name}.csv", to_csv(frame))
+        yield f"{name}.csv", to_csv(frame)
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:
@@ -68,15 +82,15 @@ def to_csv(frame: pd.DataFrame) -> bytes:
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
 
 
-def write_document(folder: Folder, document: Document) -> None:
+def document_files(document: Document) -> Files:
     for section in document.sections:
         for table in section.tables:
-            folder.write(f"tables/{table.name}.tex", to_latex(table))
+            yield f"tables/{table.name}.tex", to_latex(table).encode()
         for picture in section.pictures:
-            folder.write(f"figures/{picture.name}.png", picture.png)
-            folder.write(f"figures/{picture.name}.pdf", picture.pdf)
-    folder.write("report.md", render(document, "page.md"))
-    folder.write("report.html", render(document, "page.html"))
+            yield f"figures/{picture.name}.png", picture.png
+            yield f"figures/{picture.name}.pdf", picture.pdf
+    yield "report.md", render(document, "page.md").encode()
+    yield "report.html", render(document, "page.html").encode()
 
 
 def comparison_section(frame: pd.DataFrame, caveat: str) -> Section:

@@ -11,22 +11,21 @@ import xarray as xr
 
 from jaxface import __version__
 from jaxface.errors import InputError
-from jaxface.system import replacing
+from jaxface.results import checksum
 
 FORMAT_VERSION = 1
 FILE = "results.nc"
 
 
-def save_results(results: xr.Dataset, path: Path) -> None:
-    """Built in memory, so that a full disk is an ordinary error and not a crash inside HDF5."""
+def encode_results(results: xr.Dataset) -> bytes:
+    """The bytes of `results.nc`. Built in memory, so that a full disk is an ordinary error and no crash in HDF5."""
     large = {
         name: {"zlib": True, "complevel": 1}
         for name, v in results.data_vars.items()
         if v.size > 4096 and v.dtype.kind in "if"
     }
     content = results.drop_encoding().to_netcdf(engine="h5netcdf", encoding=large)
-    with replacing(path) as draft:
-        draft.write_bytes(content)
+    return checksum.with_checksum(bytes(content))
 
 
 def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
@@ -35,11 +34,17 @@ def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"{path} does not exist; name a folder that `jaxface run` has finished writing.")
+    if checksum.is_damaged(path.read_bytes()):
+        raise _damaged(path, "its checksum is wrong")
     try:
         results = xr.load_dataset(path, engine="h5netcdf")
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged ({error}); run the sweep again, which reuses its stored work.") from None
+    except Exception as error:  # a damaged file with no checksum can fail anywhere in three libraries
+        raise _damaged(path, error) from None
     return checked(results, str(path))
+
+
+def _damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path} is damaged ({cause}); run the sweep again, which reuses its stored work.")
 
 
 def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
