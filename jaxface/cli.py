@@ -2,7 +2,6 @@
 
 import errno
 import gc
-import os
 import sys
 import warnings
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Annotated
 import typer
 
 from jaxface import __version__
+from jaxface.engine.compile_cache import keep_compiled_programs
 from jaxface.errors import InputError
-from jaxface.system import cache_folder, say
+from jaxface.system import say, set_stdout_encoding
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")]
@@ -106,6 +106,7 @@ def sweeps(name: Annotated[str | None, typer.Argument(help="Print this sweep, to
     from jaxface.spec.files import find, parse, shipped
 
     if name:
+        set_stdout_encoding("utf-8")
         print(find(name).read_text(encoding="utf-8"), end="")
         return
     for sweep, path in shipped().items():
@@ -134,24 +135,23 @@ def predict(
     images: Annotated[
         list[Path], typer.Argument(metavar="IMAGE...", help="Images, folders, or one archive, CSV or .npz.")
     ],
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV in place of a table.")] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print UTF-8 CSV in place of a table.")] = False,
 ) -> None:
     """Print each image's label and class scores."""
     from jaxface.deploy.model import load_model
     from jaxface.report.document import print_columns
 
+    if csv:
+        set_stdout_encoding("utf-8")
     print_columns(load_model(model).columns(images), csv)
 
 
 def main() -> None:
     # Importing the scientific libraries makes many objects and little garbage.
     gc.set_threshold(200_000)
-    # The command owns its process, so it may keep compiled programs for the next one.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder("compiled")))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    warnings.filterwarnings("ignore", ".*persistent compilation cache")
+    keep_compiled_programs()
     warnings.filterwarnings("ignore", module="PIL")
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    set_stdout_encoding()
     try:
         app(prog_name="jaxface")
     except InputError as error:
