@@ -20,9 +20,10 @@ def _cascade() -> Any:
     return feature.Cascade(data.lbp_frontal_face_cascade_filename())
 
 
-def find_face(stored: Stored) -> np.ndarray:
+def find_face(stored: Stored, bits: int | None) -> np.ndarray:
     """Rows of the largest face's (x, y, width, height), NaN if there is none, and the image's size twice."""
-    image = open_grey(stored)
+    largest = stored if isinstance(stored, np.ndarray) else stored[-1]
+    image = open_grey(largest, bits).image
     box = np.full(4, np.nan)
     for side, border in _TRIES:
         zoom, pad = side / max(image.size), round(side * border)
@@ -40,4 +41,6 @@ def find_face(stored: Stored) -> np.ndarray:
 def fill_misses(found: np.ndarray) -> np.ndarray:
     """Boxes for `find_face`'s stacked results; a miss takes the median box, relative to its image's size."""
     boxes, sizes = found[:, 0], found[:, 1]
+    if np.isnan(boxes).all():
+        return sizes * np.array([0, 0, 1, 1])  # With no median, each whole image is the box.
     return np.where(np.isnan(boxes), np.nanmedian(boxes / sizes, axis=0) * sizes, boxes)

@@ -3,27 +3,30 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
-from jaxface.data import limits
+from jaxface.data import limits, regions, thumbnails
 from jaxface.data.cache import Arrays, cached, stamp
-from jaxface.data.decode import render, stored_size
+from jaxface.data.decode import brightest_deep, stored_size
+from jaxface.data.depth import bits_to_hold
 from jaxface.data.detect import fill_misses, find_face
+from jaxface.data.faults import UNDECODABLE, find_faults, refuse, try_each
+from jaxface.data.render import render
 from jaxface.errors import InputError, listing, some
 from jaxface.spec.schema import View
-from jaxface.system import cores, digest, progress
+from jaxface.system import digest
+
+__all__ = ["Reader", "Seen", "Store", "find_faults", "refuse"]
 
 # Each row's files, from the smallest scale to the largest, or else an array with a row per image.
 Store = Sequence[tuple[str, ...]] | np.ndarray
 MOST_MISSES = 0.25
-_CHUNK = 16
 
 
 class Seen(NamedTuple):
@@ -35,73 +38,186 @@ class Seen(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """Images as they are now. It looks at the files' times once, so make a new one for each task."""
+    """Images as they are now. It looks at the files' times once, so make a new one for each task.
+
+    Args:
+        store: the images. An array holds uint8 grey levels, or features.
+        names: what messages call each row.
+        depth: how many bits deep files use. By default it is found from all of them.
+    """
 
     store: Store
     names: Sequence[str]
+    depth: int | None = None
+    _renderings: dict[str, Arrays] = field(default_factory=dict, init=False, repr=False)
 
     def see(self, view: View, where: np.ndarray | None, describe: Callable[[np.ndarray], str]) -> Seen:
         """The pixels for a view. `where` holds any boxes or eyes; `describe` words a mask of undetected faces."""
         missed = np.zeros(len(self.store), bool)
         if view.crop == "face" and not self._holds_features:
-            found = cached(("faces", self._key), self._find_faces)["found"]
-            missed = np.isnan(found[:, 0, 0])
+            missed = np.isnan(self._faces[:, 0, 0])
             if missed.mean() > MOST_MISSES:
                 raise InputError(
                     f"image.crop = 'face', but {describe(missed)} The detector finds frontal faces only: "
                     "keep to those, give boxes in a manifest, or use image.crop = 'none'."
                 )
-            where = fill_misses(found)
         if isinstance(self.store, np.ndarray):
-            as_stored = where is None and view[:2] in ((None, None), self.store.shape[1:])
-            if as_stored or self._holds_features:
+            is_cropped = where is not None or view.crop == "face"
+            keeps_size = (view.height, view.width) in ((None, None), self.store.shape[1:])
+            if self._holds_features or (keeps_size and not is_cropped):
                 return Seen(self.store, missed)
-        return Seen(cached(("pixels", self._key, view, where), lambda: self._render(view, where))["pixels"], missed)
+        return Seen(self._rendering(view, where)["pixels"], missed)
+
+    def thumbnails(self, view: View, where: np.ndarray | None) -> np.ndarray | None:
+        """Uint8 (image, 32, 32) of each whole image, or of its region in `where`. Features have none.
+
+        They are made while the files are decoded for `view`, so name a view that `see` is asked for too.
+        """
+        if self._holds_features:
+            return None
+        store = self.store
+        if isinstance(store, np.ndarray) and where is None:
+            return cached(("thumbnails", self._key), lambda: {"all": thumbnails.shrink_all(store)})["all"]
+        return self._rendering(view, where)["thumbnails"]
+
+    def unusable(self, view: View, where: np.ndarray | None) -> dict[int, str]:
+        """Why each box or pair of eyes in `where` that cannot be cut fails, by its row.
+
+        Raises:
+            InputError: if they are wrong as a whole, such as boxes in percent.
+        """
+        if where is None or self._holds_features:
+            return {}
+        return regions.find_unusable(view.crop, where, self._sizes)
+
+    @cached_property
+    def bits(self) -> int | None:
+        """The depth in use: `depth` if it was given, or else the one that the deep files fill, if there are any."""
+        if self.depth is not None or isinstance(self.store, np.ndarray):
+            return self.depth
+        brightest = cached(("brightest", self._key), self._find_brightest)["brightest"]
+        if not len(brightest):
+            return None
+        return bits_to_hold(int(brightest.max()))
 
     def sizes(self) -> list[tuple[tuple[int, int], int]]:
         """Each stored (height, width) and how many images have it, the commonest first."""
-        sizes = self._fill((2,), int, lambda i: stored_size(self.store[i]), "Measuring images")
-        return Counter(map(tuple, sizes.tolist())).most_common()
+        return Counter(map(tuple, self._sizes.tolist())).most_common()
 
     def fingerprint(self) -> str:
         """A digest of the images' content, the same wherever they lie and however they are later cropped."""
+        if isinstance(self.store, np.ndarray):
+            return self._key
 
         def compute() -> Arrays:
-            hashes = [hashlib.sha256(Path(path).read_bytes()).digest() for row in self.store for path in row]
+            hashes = [hashlib.sha256(Path(path).read_bytes()).digest() for path in self._paths]
             return {"digest": np.array(digest(hashes))}
 
-        return (
-            self._key if isinstance(self.store, np.ndarray) else str(cached(("content", self._key), compute)["digest"])
-        )
+        return str(cached(("content", self._key), compute)["digest"])
 
     @property
     def _holds_features(self) -> bool:
         return isinstance(self.store, np.ndarray) and self.store.ndim == 2
+
+    @property
+    def _paths(self) -> list[str]:
+        return [path for row in self.store for path in row]
 
     @cached_property
     def _key(self) -> str:
         if isinstance(self.store, np.ndarray):
             return digest(np.ascontiguousarray(self.store))
         try:
-            return digest(stamp([path for row in self.store for path in row]), list(map(len, self.store)))
+            return digest(stamp(self._paths), list(map(len, self.store)))
         except OSError as error:
             raise refuse([f"{error.filename}: {error.strerror}"]) from None
 
-    def _find_faces(self) -> Arrays:
-        return {"found": self._fill((2, 4), float, lambda i: find_face(self.store[i]), "Finding faces")}
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        """The (height, width) of each row's largest scale."""
+        if isinstance(self.store, np.ndarray):
+            return np.tile(self.store.shape[1:], (len(self.store), 1))
+
+        def compute() -> Arrays:
+            sizes = np.empty((len(self.store), 2), int)
+
+            def measure(row: int) -> None:
+                sizes[row] = stored_size(self.store[row][-1])
+
+            self._for_each_row(measure, "Measuring images")
+            return {"sizes": sizes}
+
+        return cached(("sizes", self._key), compute)["sizes"]
+
+    @cached_property
+    def _faces(self) -> np.ndarray:
+        """What `find_face` gives for each row."""
+
+        def compute() -> Arrays:
+            bits = self.bits
+            found = np.empty((len(self.store), 2, 4))
+
+            def search(row: int) -> None:
+                found[row] = find_face(self.store[row], bits)
+
+            self._for_each_row(search, "Finding faces")
+            return {"found": found}
+
+        return cached(("faces", self._key, self.depth), compute)["found"]
+
+    def _find_brightest(self) -> Arrays:
+        """The largest value of each deep file."""
+        found = []
+        for path in self._paths:
+            with suppress(*UNDECODABLE):  # Such a file is named when its pixels are asked for.
+                if (brightest := brightest_deep(path)) is not None:
+                    found.append(brightest)
+        return {"brightest": np.array(found, int)}
+
+    def _rendering(self, view: View, where: np.ndarray | None) -> Arrays:
+        """The pixels and the thumbnails for a view, from memory, the cache or the files."""
+        if where is not None:
+            where = np.ascontiguousarray(where, float)
+        key = digest(self._key, self.depth, view, where)
+        if key not in self._renderings:
+            self._renderings[key] = cached(("rendering", key), lambda: self._render(view, where))
+        return self._renderings[key]
 
     def _render(self, view: View, where: np.ndarray | None) -> Arrays:
+        count = len(self.store)
         height, width = (view.height, view.width) if view.height and view.width else self._common_size()
-        what = f"{len(self.store):,} images of {height}×{width}"
-        limits.check_held(len(self.store) * height * width, what, "set a smaller image.height and image.width")
+        what = f"{count:,} images of {height}×{width}"
+        limits.check_held(count * height * width, what, "set a smaller image.height and image.width")
+        crops = self._crops(view, where)
+        bits = self.bits
+        pixels = np.empty((count, height, width), np.uint8)
+        small = np.empty((count, thumbnails.SIDE, thumbnails.SIDE), np.uint8)
 
-        def read(i: int) -> np.ndarray:
-            return render(self.store[i], view, None if where is None else where[i])
+        def read(row: int) -> None:
+            rendered = render(self.store[row], view, None if crops is None else crops[row], bits)
+            pixels[row] = rendered.pixels
+            small[row] = rendered.thumbnail
 
-        return {"pixels": self._fill((height, width), np.uint8, read, "Reading images")}
+        self._for_each_row(read, "Reading images")
+        return {"pixels": pixels, "thumbnails": small}
+
+    def _crops(self, view: View, where: np.ndarray | None) -> np.ndarray | None:
+        """The region to cut from each image, found by the detector or else given and checked."""
+        if view.crop == "face":
+            return fill_misses(self._faces)
+        if unusable := self.unusable(view, where):
+            faults = [f"{self.names[row]}: {reason}" for row, reason in unusable.items()]
+            raise InputError(
+                f"image.crop = {view.crop!r}, but {len(faults):,} image(s) cannot be cropped:{listing(faults)}\n"
+                "Mend their coordinates, or leave them out with data.skip_bad = true."
+            )
+        if view.crop == "eyes" and where is not None:
+            return regions.viewers_left_first(where)
+        return where
 
     def _common_size(self) -> tuple[int, int]:
-        (height, width), _ = (sizes := self.sizes())[0]
+        sizes = self.sizes()
+        (height, width), _ = sizes[0]
         if len(sizes) > 1:
             small = min(height, 48)
             raise InputError(
@@ -110,47 +226,6 @@ class Reader:
             )
         return height, width
 
-    def _fill(self, shape: tuple[int, ...], dtype: type, read: Callable[[int], object], description: str) -> np.ndarray:
-        out: np.ndarray = np.empty((len(self.store), *shape), dtype)
-        if faults := _each(len(out), lambda i: out.__setitem__(i, read(i)), description):
-            raise refuse([f"{self.names[i]}: {reason}" for i, reason in faults.items()])
-        return out
-
-
-def find_faults(paths: Sequence[str]) -> dict[int, str]:
-    """Why each file that cannot be decoded fails, by its position."""
-
-    def compute() -> Arrays:
-        faults = _each(len(paths), lambda i: render((paths[i],), View(8, 8)), "Checking images")
-        return {"rows": np.array(list(faults), int), "reasons": np.array(list(faults.values()), str)}
-
-    found = cached(("faults", stamp(paths)), compute)
-    return dict(zip(found["rows"].tolist(), found["reasons"].tolist(), strict=True))
-
-
-def refuse(faults: Sequence[str]) -> InputError:
-    return InputError(
-        f"{len(faults):,} file(s) cannot be used:{listing(faults)}\n"
-        "Mend or remove them, or leave out unreadable and misnamed files with data.skip_bad = true."
-    )
-
-
-def _each(count: int, work: Callable[[int], object], description: str) -> dict[int, str]:
-    """Call `work` for each position, on threads since Pillow frees the interpreter, and gather the faults."""
-    faults = {}
-
-    def chunk(start: int) -> None:
-        for i in range(start, min(start + _CHUNK, count)):
-            try:
-                work(i)
-            except UnidentifiedImageError:
-                faults[i] = "not an image, or cut short"
-            except Image.DecompressionBombError:
-                faults[i] = f"past the limit of {limits.IMAGE_PIXELS:,} pixels"
-            except (OSError, ValueError, SyntaxError, EOFError) as error:
-                faults[i] = str(error)
-
-    with progress(description, count) as advance, ThreadPoolExecutor(min(cores(), 16)) as pool:
-        for _ in pool.map(chunk, range(0, count, _CHUNK)):
-            advance(_CHUNK)
-    return dict(sorted(faults.items()))
+    def _for_each_row(self, work: Callable[[int], None], description: str) -> None:
+        if faults := try_each(len(self.store), work, description):
+            raise refuse([f"{self.names[row]}: {reason}" for row, reason in faults.items()])
