@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from jaxface.custom import sweep_model as sweep_model
     from jaxface.data.faces import Faces as Faces
-    from jaxface.data.sources import load as load
+    from jaxface.data.sources.opening import load as load
     from jaxface.deploy.model import Model as Model
     from jaxface.deploy.model import load_model as load_model
     from jaxface.deploy.model import predict as predict
@@ -28,7 +28,7 @@ _HOMES = {
     "Model": "deploy.model",
     "export": "deploy.refit",
     "fit_projection": "features.subspace",
-    "load": "data.sources",
+    "load": "data.sources.opening",
     "load_model": "deploy.model",
     "open_results": "results.io",
     "plots": "report.plots",

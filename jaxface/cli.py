@@ -17,7 +17,7 @@ from jaxface.system import say, set_stdout_encoding
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")]
 Source = Annotated[
-    str | None, typer.Option(metavar="SOURCE", help="demo, cmu, a folder, an archive, a CSV or an .npz.")
+    str | None, typer.Option(metavar="SOURCE", help="demo, cmu, a folder, an archive, a table, an .npz or a .mat.")
 ]
 
 
@@ -50,8 +50,7 @@ def run(
 
     study = prepare(parsed, data)
     out = out or default_folder(parsed.name, study.identity)
-    for finding in study.findings:
-        say(finding)
+    study.announce()
 
     from jaxface import experiment
     from jaxface.report.terminal import print_results
@@ -136,6 +135,9 @@ def predict(
         list[Path], typer.Argument(metavar="IMAGE...", help="Images, folders, or one archive, CSV or .npz.")
     ],
     csv: Annotated[bool, typer.Option("--csv", help="Print UTF-8 CSV in place of a table.")] = False,
+    people: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="Who is pictured, such as '{subject}/*', for a centred model.")
+    ] = None,
 ) -> None:
     """Print each image's label and class scores."""
     from jaxface.deploy.model import load_model
@@ -143,7 +145,7 @@ def predict(
 
     if csv:
         set_stdout_encoding("utf-8")
-    print_columns(load_model(model).columns(images), csv)
+    print_columns(load_model(model).columns(images, people), csv)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ from jaxface.results.collect import Collector, Design
 from jaxface.spec.files import plain
 from jaxface.spec.grid import check_size, read_seeds
 from jaxface.spec.schema import Train
-from jaxface.system import Advance, digest, progress, share_of
+from jaxface.system import Advance, digest, progress, say, share_of
 from jaxface.training.learner import Knobs, Parts, Rows
 from jaxface.training.user import UserModel, accepts
 
@@ -102,6 +102,7 @@ def sweep_model(
     }
 
     fold, labels, classes = _split(data, predict is not None)
+    say(f"Read {_attrs(title, data, fold)['split']}, split as they were given. Their people are unknown.")
     names = [
         f"{part}_{name}" for name in ("loss", *(metrics or ())) for part in ("train", "test") if getattr(data, part)
     ]

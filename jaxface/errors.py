@@ -1,11 +1,55 @@
 """The one error that users can mend, and the phrases that its messages share."""
 
-from collections.abc import Iterable
+import json
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import NamedTuple
+
+_LONGEST_VALUE = 100
 
 
 class InputError(ValueError):
     """A mistake in a sweep, data set or file. The message names the cause and the remedy."""
+
+
+class Choice(NamedTuple):
+    """One answer to a question that only the user can settle, and the sweep keys that give it."""
+
+    meaning: str
+    keys: Mapping[str, object]
+
+
+def ask(question: str, choices: Iterable[Choice]) -> InputError:
+    """The error for input that could mean several things."""
+    lines = [question]
+    for choice in choices:
+        lines.append(f"  {choice.meaning}:")
+        lines += [f"    {key_line(key, value)}" for key, value in choice.keys.items()]
+    lines.append("Put the line in the sweep file, or pass it in single quotes after --set.")
+    return InputError("\n".join(lines))
+
+
+def key_line(key: str, value: object) -> str:
+    """A key and its value as a sweep file has them."""
+    name = key if re.fullmatch(r"[\w.]+", key, re.ASCII) else json.dumps(key, ensure_ascii=False)
+    if isinstance(value, Mapping):
+        entries = ", ".join(key_line(entry, item) for entry, item in value.items())
+        return f"{name} = {{ {entries} }}"
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def brief(value: object) -> str:
+    """A value as a message quotes it: never more than a line, whatever it holds."""
+    if getattr(value, "ndim", 0):
+        return f"an array of shape {tuple(value.shape)}"  # type: ignore[attr-defined]
+    text = repr(value) if isinstance(value, str) else reprlib.repr(value)
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    if isinstance(value, list | tuple):
+        return f"a list of {len(value):,} values"
+    return f"{text[:_LONGEST_VALUE]}…"
 
 
 def some(items: Iterable[object], most: int = 8, separator: str = ", ") -> str:

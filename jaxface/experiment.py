@@ -44,6 +44,7 @@ def run(
         memory: the gigabytes that a block of runs may take.
     """
     study = prepare(read_sweep(sweep, overrides), data)
+    study.announce()
     return run_study(study, None if out is None else Path(out), report, cluster, memory)
 
 

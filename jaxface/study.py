@@ -1,7 +1,6 @@
 """A sweep joined to its data: everything that is settled, and checked, before any training."""
 
 import json
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,17 +10,16 @@ import numpy as np
 
 from jaxface.data.cohort import Cohort, gather
 from jaxface.data.faces import Faces
-from jaxface.data.sources import open_source
+from jaxface.data.sources.opening import Source, open_source
 from jaxface.data.splits import Splits, make_splits
-from jaxface.errors import InputError
-from jaxface.features.augment import mirror_classes
+from jaxface.errors import Choice, InputError, ask
 from jaxface.features.pipeline import input_shape
 from jaxface.results.collect import Design
 from jaxface.spec.grid import Sweep, check_size
 from jaxface.spec.schema import Data, Setting
-from jaxface.system import digest
+from jaxface.system import digest, say
 
-DataLike = Faces | str | os.PathLike[str] | None
+DataLike = Faces | Source | None
 
 
 @dataclass(frozen=True)
@@ -68,6 +66,11 @@ class Study:
         """What runs must share to be compared image by image."""
         return digest(self.cohort.fingerprint, self.split_key)
 
+    def announce(self) -> None:
+        """Say what was read, before any training."""
+        for finding in self.findings:
+            say(finding)
+
     def coords(self) -> dict[str, Any]:
         cohort = self.cohort
         return {
@@ -98,16 +101,15 @@ class Study:
 
 
 def open_faces(spec: Data, data: DataLike) -> Faces:
-    if isinstance(data, Faces):
-        return data
-    if not isinstance(data, str | os.PathLike | None):
-        raise InputError(f"data is a {type(data).__name__}, but it should be a source or what jaxface.load returns.")
-    return open_source(spec if data is None else spec.model_copy(update={"source": os.fspath(data)}))
+    return data if isinstance(data, Faces) else open_source(spec, data)
 
 
 def prepare(sweep: Sweep, data: DataLike) -> Study:
     views = dict.fromkeys(row.setting.image.view for row in sweep.rows)
     cohort = gather(open_faces(sweep.data, data), sweep.data, views)
+    if cohort.possible_people and sweep.split.by != "image":
+        nobody = Choice("Nothing here names them, so one person may be in training and test", {"split.by": "image"})
+        raise ask(f"who is pictured in {cohort.source}?", [*cohort.possible_people, nobody])
     sweep, left_out = _check_centring(sweep, cohort)
     for setting in {(*row.setting[:4], row.setting.model): row.setting for row in sweep.rows}.values():
         input_shape(setting, cohort)
@@ -152,9 +154,7 @@ def _mirroring(sweep: Sweep, cohort: Cohort) -> list[str]:
         return []
     changes = [
         f"{name} → {cohort.classes[other] if other >= 0 else 'not used'}"
-        for (i, name), other in zip(
-            enumerate(cohort.classes), mirror_classes(cohort.classes, cohort.label), strict=True
-        )
+        for (i, name), other in zip(enumerate(cohort.classes), cohort.mirror_classes(), strict=True)
         if other != i
     ]
     return [

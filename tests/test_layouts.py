@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jaxface.data.layouts import from_pattern
 from PIL import Image
 from support import write_images
 
 import jaxface
 from jaxface import InputError
-from jaxface.data.layouts import from_pattern
 
 
 def rows(faces, *columns):

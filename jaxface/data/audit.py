@@ -1,64 +1,143 @@
 """What a user should know about a set of faces before trusting a result on it."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from jaxface.data.columns import same_groups
+from jaxface.data.copies import find_blanks, find_copies
 from jaxface.data.faces import Faces
-from jaxface.data.pixels import Seen
-from jaxface.errors import some
+from jaxface.data.names import in_order, likely_synonyms
+from jaxface.data.people import could_name_people
+from jaxface.data.pixels import Reader, Seen
+from jaxface.data.sources.layouts import YALE_CONDITIONS
+from jaxface.errors import Choice, key_line, some
+from jaxface.spec.schema import View
 
 SYNTHETIC = "These are synthetic faces, drawn by jaxface; results on them say nothing about real ones."
+_MOST_CLASSES = 100
 
 
-def find_copies(views: Iterable[np.ndarray]) -> np.ndarray:
-    """For each image, the first image that looks the same to the model in any view: itself, if none does."""
-    pairs = []
-    for pixels in views:
-        digests = [hash(image.tobytes()) for image in pixels]
-        first = dict(zip(reversed(digests), reversed(range(len(digests))), strict=True))
-        if len(first) < len(digests):
-            pairs += [(first[key], row) for row, key in enumerate(digests)]
-    return connect(len(pixels), pairs)
+class Examined(NamedTuple):
+    """Faces with their pixels. `copies` has, for each image, the first that shows the same photograph."""
+
+    faces: Faces
+    reader: Reader
+    seen: dict[View, Seen]
+    copies: np.ndarray
+    blank: np.ndarray
+
+    @property
+    def missed(self) -> np.ndarray:
+        return np.any([view.missed for view in self.seen.values()], axis=0)
+
+    @property
+    def bits(self) -> int | None:
+        return self.faces.bits or self.reader.bits
 
 
-def connect(count: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
-    """For each of `count` items, the lowest item that the pairs link it to."""
-    lowest = np.arange(count)
-    a, b = np.array(list(pairs), int).reshape(-1, 2).T
-    while (lowest[a] != lowest[b]).any():
-        np.minimum.at(lowest, np.r_[a, b], np.tile(np.minimum(lowest[a], lowest[b]), 2))
-    return lowest
+def examine(faces: Faces, label: str | None, views: Sequence[View], skip_bad: bool) -> Examined:
+    """Decode each view of the faces whose boxes and eyes can be cut, and find copies and blank frames."""
+    reader = faces.reader()
+    for view in views:
+        if (regions := faces.regions(view)) is not None and (faults := reader.unusable(view, regions)):
+            faces = faces.without(faults, skip_bad)
+            reader = faces.reader()
+    seen = {view: faces.see(view, label, reader) for view in views}
+    thumbnails = reader.thumbnails(views[0], faces.regions(views[0]))
+    copies = find_copies((view.pixels for view in seen.values()), thumbnails)
+    blank = np.zeros(len(faces), bool) if thumbnails is None else find_blanks(thumbnails)
+    # Blank frames are all alike, but that joins no people.
+    copies = np.where(blank | blank[copies], np.arange(len(faces)), copies)
+    return Examined(faces, reader, seen, copies, blank)
 
 
-def findings(faces: Faces, label: str | None, views: Iterable[Seen], copies: np.ndarray) -> list[str]:
+def account(faces: Faces, label: str) -> list[str]:
+    """What was read: the images, the people and the classes, and where each came from."""
+    rows = f"{len(faces):,} {'images' if faces.has_images else 'rows of features'}"
+    if "subject" in faces.table:
+        people = len(set(faces.column("subject")))
+        read = f"Read {rows} of {people:,} people. The people come from {faces.origin('subject').place}."
+    else:
+        read = f"Read {rows}."
+    return [read, f"The label comes from {faces.origin(label).place}: {class_counts(faces, label, _MOST_CLASSES)}."]
+
+
+def class_counts(faces: Faces, column: str, most: int) -> str:
+    counts = Counter(faces.column(column))
+    return some((f"{name or 'blank'} ({counts[name]:,})" for name in in_order(list(counts))), most)
+
+
+def possible_people(faces: Faces, label: str | None) -> list[Choice]:
+    """Where the people are unknown, each unused column, folder level or table that could name them."""
+    if "subject" in faces.table:
+        return []
+    choices = []
+    for column in faces.label_columns:
+        values = faces.column(column)
+        is_label = label is not None and same_groups(values, faces.column(label))
+        if not is_label and could_name_people(column, values):
+            keys = {"data.columns.subject": column}
+            choices.append(Choice(f"The column {column} names them ({some(in_order(values), 3)})", keys))
+    return choices + list(faces.possible_people)
+
+
+def findings(examined: Examined, label: str | None) -> list[str]:
     """The audit, a sentence to a finding."""
+    faces = examined.faces
     found = [SYNTHETIC] if faces.layout == "demo" else []
     found += faces.notices
     if faces.skipped:
         found.append(f"{len(faces.skipped):,} file(s) were skipped: {some(faces.skipped, 2, '; ')}.")
     if "subject" not in faces.table:
         found.append(
-            "The people are unknown, so one person may be in both training and test. "
+            "The people are unknown, so the split is by image, and one person may be in both training and test. "
             "A pattern or a subject column names them."
         )
-    for missed in [view.missed for view in views if view.missed.any()][:1]:
-        found.append(f"The median face box was used where {faces.describe_misses(missed, label)}")
-    return found + _duplicates(faces, label, copies)
+    if label:
+        found += _class_notices(faces, label)
+    if examined.bits:
+        found.append(f"The images are stored in 16 bits, and were read as using {examined.bits} of them.")
+    if examined.blank.any():
+        found.append(f"{examined.blank.sum():,} image(s) are blank: {some(faces.table['path'][examined.blank], 9)}.")
+    if examined.missed.any():
+        found.append(f"The median face box was used where {faces.describe_misses(examined.missed, label)}")
+    return found + _duplicates(faces, label, examined.copies)
+
+
+def _class_notices(faces: Faces, label: str) -> list[str]:
+    counts = Counter(faces.column(label))
+    notices = []
+    if label != "subject" and (synonyms := likely_synonyms(counts)):
+        pairs = some((f"{rare} and {common}" for rare, common in synonyms.items()), separator="; ")
+        notices.append(f"These classes may mean the same: {pairs}. To join them: {key_line('data.rename', synonyms)}")
+    conditions = [name for name in YALE_CONDITIONS if name in counts]
+    if faces.layout == "yale" and conditions:
+        notices.append(
+            "Yale's lighting and glasses are no expressions, and they are easy, so they lift the headline. "
+            f"To leave them out: {key_line('data.exclude', {label: conditions})}"
+        )
+    return notices
 
 
 def _duplicates(faces: Faces, label: str | None, copies: np.ndarray) -> list[str]:
     later = np.flatnonzero(copies != np.arange(len(copies)))
     if not len(later):
         return []
+    kinds = {"duplicate another's pixels, exactly or as a resized or recompressed copy": later}
+    for column, kind in (
+        (label, "duplicate an image of another label"),
+        ("subject", "duplicate an image of another person"),
+        ("split", "duplicate an image across the data set's own split"),
+    ):
+        if column is not None and column in faces.table:
+            values = np.array(faces.column(column))
+            kinds[kind] = later[values[later] != values[copies[later]]]
     names = faces.column("path")
-    kinds = {"duplicate another's pixels": later}
-    for column, what in ((label, "label"), ("subject", "person")):
-        if column in faces.table:
-            values = np.array(faces.column(column))  # type: ignore[arg-type]
-            kinds[f"duplicate an image of another {what}"] = later[values[later] != values[copies[later]]]
     return [
-        f"{len(rows):,} image(s) {what}: {some((f'{names[row]} = {names[copies[row]]}' for row in rows), 4, '; ')}."
-        for what, rows in kinds.items()
+        f"{len(rows):,} image(s) {kind}: {some((f'{names[row]} = {names[copies[row]]}' for row in rows), 4, '; ')}."
+        for kind, rows in kinds.items()
         if len(rows)
     ]

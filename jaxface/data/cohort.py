@@ -1,17 +1,20 @@
 """The faces of one sweep, as arrays: pixels for each view, class and person numbers, and the audit."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePath
+from dataclasses import dataclass
+from pathlib import Path, PurePath
 
 import numpy as np
 
 from jaxface.data import audit
-from jaxface.data.columns import BOX, EYES
-from jaxface.data.faces import Faces
-from jaxface.errors import InputError, some
-from jaxface.spec.schema import Data, View
+from jaxface.data.columns import COORDINATES
+from jaxface.data.faces import IN_MEMORY, Faces
+from jaxface.data.mirroring import mirror_classes
+from jaxface.data.names import encode
+from jaxface.data.selection import choose_label, select
+from jaxface.data.sources.layouts import LAYOUTS
+from jaxface.errors import Choice, InputError, some
+from jaxface.spec.schema import Data, MirrorRule, View
 from jaxface.system import digest
 
 MAX_CLASSES = 10_000
@@ -30,8 +33,10 @@ class Cohort:
     labels: np.ndarray
     people: list[str]
     subjects: np.ndarray
+    possible_people: list[Choice]
     roles: np.ndarray | None
     pixels: dict[View, np.ndarray]
+    bits: int | None
     missed: np.ndarray
     copies: np.ndarray
     fingerprint: str
@@ -39,78 +44,69 @@ class Cohort:
 
     @property
     def title(self) -> str:
-        return {"demo": "synthetic demo faces", "cmu": "CMU Face Images"}.get(self.layout, PurePath(self.source).name)
+        titles = {"demo": "synthetic demo faces", "cmu": "CMU Face Images", "pointing04": "Pointing'04"}
+        return titles.get(self.layout, PurePath(self.source).name)
+
+    @property
+    def mirror_rule(self) -> MirrorRule | None:
+        """What the user, or else the layout, says that mirroring does to the label."""
+        if self.recipe.mirrored is not None:
+            return self.recipe.mirrored
+        if self.label == "subject":
+            return "keep"
+        return LAYOUTS[self.layout].mirrored.get(self.label) if self.layout in LAYOUTS else None
+
+    def mirror_classes(self) -> np.ndarray:
+        return mirror_classes(self.classes, self.mirror_rule)
 
 
 def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
     """Choose the rows and the label, decode each view, and audit the lot."""
-    faces = faces.where(spec.where, spec.exclude)
-    label = choose_label(faces, spec.label)
-    faces = _without_blanks(faces, [label, *(["subject"] if "subject" in faces.table else [])], spec.skip_bad)
-    classes, labels = number(faces.column(label))
+    recipe = _recipe(faces, spec)
+    faces = select(faces, spec.model_copy(update={"label": recipe.label}))
+    label = choose_label(faces, recipe.label)
+    for column in (label, "subject", "split"):
+        if column in faces.table:
+            blank = {row: f"its {column} is blank" for row, value in enumerate(faces.column(column)) if not value}
+            faces = faces.without(blank, recipe.skip_bad)
+    examined = audit.examine(faces, label, list(views), recipe.skip_bad)
+    faces = examined.faces
+
+    classes, labels = encode(faces.column(label))
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
             f"{label} has {len(classes):,} class(es) ({some(classes, 3)}), but a sweep needs from 2 to "
             f"{MAX_CLASSES:,}; check data.label and data.where."
         )
-    people, subjects = number(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
-    reader = faces.reader()
-    seen = {view: faces.see(view, label, reader) for view in views}
-    copies = audit.find_copies(view.pixels for view in seen.values())
-    places = [faces.table[name].to_numpy(float).tobytes() for name in (*EYES, *BOX) if name in faces.table]
+    people, subjects = encode(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
+    places = [faces.table[name].to_numpy(float).tobytes() for name in COORDINATES if name in faces.table]
     return Cohort(
         source=faces.source,
-        recipe=_recipe(faces, spec),
+        recipe=recipe,
         layout=faces.layout,
         label=label,
-        names=reader.names,
+        names=examined.reader.names,
         classes=classes,
         labels=labels,
         people=people,
         subjects=subjects,
+        possible_people=audit.possible_people(faces, label),
         roles=np.array(faces.column("split")) if "split" in faces.table else None,
-        pixels={view: seen[view].pixels for view in seen},
-        missed=np.any([view.missed for view in seen.values()], axis=0),
-        copies=copies,
-        fingerprint=digest(reader.fingerprint(), classes, labels, subjects, places),
-        findings=audit.findings(faces, label, seen.values(), copies),
+        pixels={view: seen.pixels for view, seen in examined.seen.items()},
+        bits=examined.bits,
+        missed=examined.missed,
+        copies=examined.copies,
+        fingerprint=digest(examined.reader.fingerprint(), classes, labels, subjects, places),
+        findings=audit.account(faces, label) + audit.findings(examined, label),
     )
 
 
 def _recipe(faces: Faces, spec: Data) -> Data:
-    """The `[data]` that would read these rows again, for an export."""
-    keys = {**faces.options, **spec.model_dump(exclude_defaults=True), "source": faces.source}
-    tests = {key: {**faces.options.get(key, {}), **getattr(spec, key)} for key in ("where", "exclude")}
-    return Data.checked(keys | tests)
-
-
-def choose_label(faces: Faces, asked: str | None) -> str:
-    """The column asked for; or else `label`, CMU's `pose`, or the only one there is."""
-    columns = faces.label_columns
-    if asked in (None, "label") and "label" not in columns and (len(columns) == 1 or faces.layout in ("cmu", "demo")):
-        return columns[0]
-    return faces.find_column(asked or "label", "data.label")
-
-
-def number(values: list[str]) -> tuple[list[str], np.ndarray]:
-    """The distinct names in natural order (2 before 10), and each value's position among them."""
-
-    def natural(name: str) -> tuple[list, str]:
-        return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
-
-    names = sorted(set(values), key=natural)
-    position = {name: i for i, name in enumerate(names)}
-    return names, np.array([position[value] for value in values])
-
-
-def _without_blanks(faces: Faces, columns: list[str], skip: bool) -> Faces:
-    for column in columns:
-        if "" in (values := faces.column(column)):
-            blank = np.array(values) == ""
-            names = faces.table["path"][blank]
-            if not skip or blank.all():
-                raise InputError(
-                    f"{column} is blank for {some(names)}; fill it in, or skip such rows with data.skip_bad = true."
-                )
-            faces = replace(faces.take(~blank), skipped=(*faces.skipped, *(f"{name}: no {column}" for name in names)))
-    return faces
+    """The `[data]` that would read these rows again, for an export: what `load` was given, and the sweep's keys."""
+    keys = {**faces.options, **spec.model_dump(exclude_defaults=True)}
+    keys["source"] = None if faces.source == IN_MEMORY else faces.source
+    if spec.root:
+        keys["root"] = str(Path(spec.root).expanduser().resolve())
+    for key in ("where", "exclude", "columns", "rename"):
+        keys[key] = {**faces.options.get(key, {}), **getattr(spec, key)}
+    return Data.checked(keys)

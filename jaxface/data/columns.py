@@ -1,38 +1,27 @@
-"""The columns of a table of faces: the names that have a meaning, and the tidying of what users type."""
+"""The columns of a table of faces: the names that have a meaning, and how users spell them."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
-from jaxface.errors import InputError, some, suggest
+from jaxface.data.names import clean
+from jaxface.errors import InputError, suggest
 
 EYES = ("left_eye_x", "left_eye_y", "right_eye_x", "right_eye_y")
 BOX = ("box_x", "box_y", "box_width", "box_height")
-NOT_LABELS = ("path", "subject", "split", *EYES, *BOX)
+COORDINATES = (*EYES, *BOX)
+NOT_LABELS = ("path", "subject", "split", *COORDINATES)
 
-ALIASES = {
-    "path": ("file", "filename", "file_name", "filepath", "file_path", "image_path", "image", "img"),
-    "subject": ("subject_id", "subjects", "person", "person_id", "participant", "participant_id", "identity"),
+_ALIASES = {
+    "path": ("file", "filename", "file_name", "filepath", "file_path", "image_path", "image", "img", "image_name"),
     "label": ("labels",),
     "split": ("usage",),
 }
-ROLES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev", "publictest"), "validation"),
-    **dict.fromkeys(("test", "testing", "privatetest"), "test"),
-}
+_BOX_ALIASES = (("x", "y", "width", "height"), ("x", "y", "w", "h"))
 
 
 def column_name(text: str) -> str:
     """`Left eye X ` → `left_eye_x`."""
     return re.sub(r"[\s_-]+", "_", clean(text).lower())
-
-
-def clean(text: str) -> str:
-    """Text with its accents composed, and without invisible characters or spare spaces."""
-    text = text.encode(errors="replace").decode()
-    return " ".join(re.sub("[\u200b\ufeff\x00-\x08\x0e-\x1b\x7f]", "", unicodedata.normalize("NFC", text)).split())
 
 
 def name_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
@@ -42,35 +31,26 @@ def name_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
     for ours, theirs in chosen.items():
         if column_name(theirs) not in names:
             raise InputError(f"data.columns.{ours} = {theirs!r}, but there is no such column; {suggest(theirs, names)}")
-        renamed |= {ours: f"{ours}_unused"} if ours in names and ours not in renamed else {}
+        renamed.setdefault(ours, f"{ours}_unused")
         renamed[column_name(theirs)] = ours
     names = [renamed.get(name, name) for name in names]
-    boxes = [("x", "y", "width", "height"), ("x", "y", "w", "h")]
-    aliases = {ours: next((name for name in theirs if name in names), None) for ours, theirs in ALIASES.items()}
-    aliases |= next((dict(zip(BOX, box, strict=True)) for box in boxes if set(box) <= set(names)), {})
+
+    aliases = {}
+    for ours, spellings in _ALIASES.items():
+        aliases[ours] = next((name for name in spellings if name in names), None)
+    for box in _BOX_ALIASES:
+        if set(box) <= set(names):
+            aliases |= dict(zip(BOX, box, strict=True))
+            break
     renamed = {theirs: ours for ours, theirs in aliases.items() if theirs and ours not in names}
     return [renamed.get(name, name) for name in names]
 
 
-def merge_spellings(values: Sequence[str], column: str) -> tuple[list[str], list[str]]:
-    """Give names that differ only in case or spacing their commonest spelling, with a notice for each."""
-    spellings = defaultdict(list)
-    for spelling, _ in sorted(Counter(values).items(), key=lambda item: (-item[1], not item[0].islower(), item[0])):
-        spellings[unicodedata.normalize("NFKC", clean(spelling)).casefold()].append(spelling)
-    name = {spelling: clean(group[0]) for group in spellings.values() for spelling in group}
-    notices = [
-        f"In {column}, {some(map(repr, group))} were read as one name, {name[group[0]]!r}."
-        for key, group in spellings.items()
-        if len(group) > 1 and key
-    ]
-    return [name[value] for value in values], notices
+def determines(first: Sequence[Hashable], second: Sequence[Hashable]) -> bool:
+    """Whether rows that share a value in the first column always share one in the second."""
+    return len(set(zip(first, second, strict=True))) == len(set(first))
 
 
-def read_roles(values: Sequence[str]) -> list[str]:
-    """A data set's own split, as train, validation and test."""
-    roles = {value: ROLES.get(column_name(value).replace("_", ""), "") for value in set(values)}
-    if unknown := sorted(repr(value) for value, role in roles.items() if not role):
-        raise InputError(
-            f"the split column holds {some(unknown)}; use train, validation and test, or rename the column."
-        )
-    return [roles[value] for value in values]
+def same_groups(first: Sequence[Hashable], second: Sequence[Hashable]) -> bool:
+    """Whether two columns divide the rows in the same way, whatever they call the parts."""
+    return determines(first, second) and determines(second, first)

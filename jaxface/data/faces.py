@@ -3,16 +3,27 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxface.data import pixels
-from jaxface.data.columns import BOX, EYES, NOT_LABELS, clean, column_name, merge_spellings, read_roles
-from jaxface.errors import InputError, some, suggest
+from jaxface.data.columns import BOX, COORDINATES, EYES, NOT_LABELS, column_name
+from jaxface.data.names import in_order, merge_spellings, spelling_key
+from jaxface.data.roles import read_roles
+from jaxface.errors import Choice, InputError, brief, some, suggest
 from jaxface.spec.schema import View
 from jaxface.spec.settings import resolve_view
+
+IN_MEMORY = "the arrays given"
+
+
+class Origin(NamedTuple):
+    """Where a column came from, and what the user called it there."""
+
+    place: str
+    alias: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +40,15 @@ class Faces:
     notices: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # what `load` was given
+    origins: Mapping[str, Origin] = field(default_factory=dict, repr=False)
+    possible_people: tuple[Choice, ...] = field(default=(), repr=False)  # folders or tables that were not read
+    bits: int | None = field(default=None, repr=False)  # of a 16-bit array, before it became grey levels
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any) -> "Faces":
         """Tidy the names that a source gave."""
         table, notices = dict(columns), list(rest.pop("notices", ()))
-        for name in [name for name in table if name not in ("path", "split", *EYES, *BOX)]:
+        for name in [name for name in table if name not in ("path", "split", *COORDINATES)]:
             table[name], merged = merge_spellings(table[name], name)
             notices += merged
         if "split" in table:
@@ -57,6 +71,9 @@ class Faces:
     def main_label(self) -> str | None:
         return "label" if "label" in self.table else next(iter(self.label_columns), None)
 
+    def origin(self, column: str) -> Origin:
+        return self.origins.get(column, Origin(f"the column {column}"))
+
     def column(self, name: str) -> list[str]:
         return [str(value) for value in self.table[name].to_numpy(object, na_value="")]
 
@@ -68,16 +85,38 @@ class Faces:
             raise InputError(f"{self.source} holds features, not images.")
         return self.see(resolve_view(height, width, crop, margin)).pixels
 
-    def reader(self) -> pixels.Reader:
+    def reader(self, depth: int | None = None) -> pixels.Reader:
         if not self.table.index.equals(pd.RangeIndex(len(self.store))):
             raise InputError("rows of faces.table were moved or removed in place; use faces.take(rows).")
-        return pixels.Reader(self.store, self.column("path"))
+        return pixels.Reader(self.store, self.column("path"), depth)
 
     def see(self, view: View, label: str | None = None, reader: pixels.Reader | None = None) -> pixels.Seen:
         """The pixels for a view. Too many undetected faces are an error, counted by `label`."""
-        given = {"eyes": EYES, "box": BOX}.get(view.crop)
-        where = self._coordinates(view.crop, given) if given and self.has_images else None
-        return (reader or self.reader()).see(view, where, lambda missed: self.describe_misses(missed, label))
+        reader = reader or self.reader()
+        return reader.see(view, self.regions(view), lambda missed: self.describe_misses(missed, label))
+
+    def regions(self, view: View) -> np.ndarray | None:
+        """Each image's box or eyes, if the view crops by them. Unknown coordinates are NaN."""
+        columns = {"eyes": EYES, "box": BOX}.get(view.crop)
+        if columns is None or not self.has_images:
+            return None
+        if not set(columns) <= set(self.table):
+            raise InputError(
+                f"image.crop = {view.crop!r} needs the columns {some(columns)} from a manifest"
+                f"{' or CK+ landmarks' if view.crop == 'eyes' else ''}; without them, use image.crop = 'face'."
+            )
+        return np.ascontiguousarray(self.table[list(columns)].to_numpy(float))
+
+    def without(self, faults: Mapping[int, str], skip_bad: bool) -> "Faces":
+        """The faces without some faulty rows, if they may be skipped."""
+        if not faults:
+            return self
+        names = self.column("path")
+        reasons = [f"{names[row]}: {reason}" for row, reason in faults.items()]
+        if not skip_bad or len(faults) == len(self):
+            raise pixels.refuse(reasons)
+        kept = self.take([row for row in range(len(self)) if row not in faults])
+        return replace(kept, skipped=(*self.skipped, *reasons))
 
     def describe_misses(self, missed: np.ndarray, label: str | None) -> str:
         text = f"no face was found in {missed.sum():,} of {len(self):,} images"
@@ -97,39 +136,34 @@ class Faces:
         """The rows whose columns hold one of the values in `keep` and none of those in `drop`."""
         if not keep and not drop:
             return self
-        chosen, notices = np.ones(len(self), bool), list(self.notices)
+        chosen = np.ones(len(self), bool)
+        notices = list(self.notices)
         for key, tests in (("where", keep), ("exclude", drop or {})):
             for name, wanted in tests.items():
-                values = self.column(self.find_column(name, f"data.{key}"))
-                present = {value.casefold(): value for value in sorted(set(values))}
-                wanted = [clean(str(v)).casefold() for v in (wanted if isinstance(wanted, list | tuple) else [wanted])]
-                for value in (value for value in wanted if value not in present):
-                    fault = f"data.{key} names {name} = {value!r}, which no image has"
-                    if key == "where":
-                        raise InputError(f"{fault}; {suggest(value, present.values())}")
-                    notices.append(f"{fault}.")
-                matching = {present.get(value) for value in wanted}
-                chosen &= np.array([value in matching for value in values]) == (key == "where")
+                column = self.find_column(name, f"data.{key}")
+                values = self.column(column)
+                present = {spelling_key(value, column == "subject"): value for value in set(values)}
+                matching = set()
+                for value in map(str, wanted if isinstance(wanted, list | tuple) else [wanted]):
+                    match = present.get(spelling_key(value, column == "subject"))
+                    fault = f"data.{key} names {name} = {brief(value)}, which no image has"
+                    if match is not None:
+                        matching.add(match)
+                    elif key == "where":
+                        raise InputError(f"{fault}; {suggest(value, in_order(values))}")
+                    else:
+                        notices.append(f"{fault}.")
+                matches = np.array([value in matching for value in values])
+                chosen &= matches if key == "where" else ~matches
         if not chosen.any():
             raise InputError("no image is left after data.where and data.exclude; loosen them.")
         return replace(self.take(chosen), notices=tuple(notices))
 
     def find_column(self, name: str, key: str) -> str:
-        for spelling in (name, column_name(name)):
+        """The column that the sweep's `key` means by `name`, which may be the source's own name for it."""
+        aliases = [column for column, origin in self.origins.items() if column_name(origin.alias) == column_name(name)]
+        for spelling in (name, column_name(name), *aliases):
             if spelling in self.table:
                 return spelling
         options: Sequence[str] = [*self.label_columns, *(["subject"] if "subject" in self.table else [])]
         raise InputError(f"{key} names the column {name!r}, which {self.source} lacks; {suggest(name, options)}")
-
-    def _coordinates(self, crop: str, columns: Sequence[str]) -> np.ndarray:
-        if not set(columns) <= set(self.table):
-            raise InputError(
-                f"image.crop = {crop!r} needs the columns {some(columns)} from a manifest"
-                f"{' or CK+ landmarks' if crop == 'eyes' else ''}; without them, use image.crop = 'face'."
-            )
-        values = np.ascontiguousarray(self.table[list(columns)].to_numpy(float))
-        if (blank := np.isnan(values).any(axis=1)).any():
-            raise InputError(
-                f"image.crop = {crop!r}, but there are no coordinates for {some(self.table['path'][blank])}."
-            )
-        return values

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.data.audit import connect
 from jaxface.data.cohort import Cohort
-from jaxface.data.columns import clean
+from jaxface.data.copies import connect
 from jaxface.data.dealing import deal
+from jaxface.data.names import spelling_key
 from jaxface.errors import InputError, some, suggest
 from jaxface.spec import schema
 
@@ -72,9 +72,16 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
             inner += [fold for i in range(first, len(outer)) for fold in dealer.inner_folds(outer[i], i)]
 
     unused = sum(len(everyone) - len(f.train) - len(f.validation) - len(f.test) for f in outer)
-    left_out = f"{unused:,} time(s), an image was kept from training because its person or its copy was held out."
     description = _describe(spec, folds, by, own is not None, len(outer[0].validation) > 0)
-    return Splits(outer, inner, by, description, [left_out] if unused else [])
+    findings = []
+    if unused:
+        findings.append(f"{unused:,} time(s), an image was kept from training as its person or its copy was held out.")
+    if own is not None and "test" not in cohort.roles:  # type: ignore[operator]
+        description += ", with its validation rows as the test"
+        findings.append("The data set has no test rows, so its validation rows serve as the test.")
+    if by == "image" and cohort.people:
+        findings.append("The split is by image, so one person may be in both training and test.")
+    return Splits(outer, inner, by, description, findings)
 
 
 def final_fold(cohort: Cohort, spec: schema.Split, stops_early: bool) -> Fold:
@@ -174,11 +181,11 @@ def _groups(cohort: Cohort, by: str, folds: int) -> np.ndarray:
 
 
 def _named(cohort: Cohort, spec: schema.Split) -> np.ndarray:
-    known = {name.casefold(): i for i, name in enumerate(cohort.people)}
-    names = {clean(name).casefold(): name for name in spec.test_subjects or ()}
+    known = {spelling_key(name, is_person=True): i for i, name in enumerate(cohort.people)}
+    names = {spelling_key(name, is_person=True): name for name in spec.test_subjects or ()}
     for name in names.keys() - known.keys():
         raise InputError(
-            f"split.test_subjects names {names[name]!r}, who is not in the data; {suggest(name, cohort.people)}"
+            f"split.test_subjects names {names[name]!r}, who is not in the data; {suggest(names[name], cohort.people)}"
         )
     return np.isin(cohort.subjects, [known[name] for name in names])
 

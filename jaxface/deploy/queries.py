@@ -1,99 +1,148 @@
 """New images, however they are given → the pixels that a model was trained to see."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jaxface.data import pixels, tree
 from jaxface.data.decode import to_features, to_images
-from jaxface.data.layouts import LAYOUTS
 from jaxface.errors import InputError, some
-from jaxface.spec.schema import Setting, View
-from jaxface.system import say
+from jaxface.spec.schema import Data, View
 
-_TABLES = (".csv", ".tsv", ".npz")
+if TYPE_CHECKING:
+    from jaxface.data.faces import Faces
+
+_TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".npz", ".mat")
+
+
+class Habits(NamedTuple):
+    """How a model's training data was read, since new images are likely to be kept in the same way.
+
+    Attributes:
+        pattern: the sweep's `data.pattern`.
+        columns: its `data.columns`.
+        bits: the depth that its 16-bit images used. A few dark images would not show that.
+    """
+
+    pattern: str | None = None
+    columns: Mapping[str, str] = {}
+    bits: int | None = None
 
 
 class Queries(NamedTuple):
+    """`subjects` is what the images' own table says, if they have one."""
+
     names: list[str]
     pixels: np.ndarray
-    subjects: np.ndarray | None
+    subjects: list[str] | None
     missed: np.ndarray
 
 
-def read_queries(images: Any, setting: Setting, shape: tuple[int, ...]) -> Queries:
-    view = setting.image.view._replace(height=shape[0], width=shape[-1]) if len(shape) == 2 else View()
+def read_queries(images: Any, view: View, shape: tuple[int, ...], habits: Habits) -> Queries:
+    """`images` is a path or several, a set of faces or an array. `shape` is that of one input to the model."""
+    view = view._replace(height=shape[0], width=shape[1]) if len(shape) == 2 else View()
     if isinstance(images, str | os.PathLike):
         images = [images]
-    if isinstance(images, Sequence) and all(isinstance(image, str | os.PathLike) for image in images):
-        images = _open([Path(image) for image in images], view)
+    if isinstance(images, Mapping):
+        return _from_faces(_load(images, habits), view, shape, habits)
     if hasattr(images, "table"):
-        names, store = images.column("path"), images.store
-        people = images.column("subject") if "subject" in images.table else None
-    elif isinstance(images, dict):
-        names, store, people = list(images), list(images.values()), None
-    else:
-        store = _from_array(np.asarray(images), shape)
-        names, people = [f"row {i + 1}" for i in range(len(store))], None
+        return _from_faces(images, view, shape, habits)
 
-    is_features = isinstance(store, np.ndarray) and store.ndim == 2
-    if is_features != (len(shape) == 1) or (is_features and store.shape[1:] != shape):
-        raise InputError(
-            f"this model takes {'images' if len(shape) == 2 else f'an .npz of {shape[0]} features to a row'}."
-        )
-    subjects = _people(names, people) if setting.features.center == "person" else None
-    if hasattr(images, "table"):
-        return Queries(names, (seen := images.see(view)).pixels, subjects, seen.missed)
+    store: pixels.Store
+    if isinstance(images, Sequence) and all(isinstance(image, str | os.PathLike) for image in images):
+        paths = [Path(image) for image in images]
+        if _is_data_set(paths, view):
+            return _from_faces(_load(paths[0], habits), view, shape, habits)
+        files = _files(paths)
+        names = list(files)
+        store = [(file,) for file in files.values()]
+    else:
+        store = _from_array(np.asarray(images), shape, habits)
+        names = [f"row {i + 1}" for i in range(len(store))]
+
+    _check_kind(store, shape)
     if view.crop in ("eyes", "box"):
         raise InputError(f"this model crops by {view.crop}; list the images in a CSV manifest with those coordinates.")
-    seen = pixels.Reader(store, names).see(
-        view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}."
-    )
-    return Queries(names, seen.pixels, subjects, seen.missed)
+    reader = pixels.Reader(store, names, habits.bits)
+    seen = reader.see(view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}.")
+    return Queries(names, seen.pixels, None, seen.missed)
 
 
-def _open(paths: list[Path], view: View) -> Any:
-    """A data set, where one is named or its coordinates are needed; otherwise each image's file by its name."""
-    for path in (path for path in paths if not path.exists()):
-        raise InputError(f"{path} does not exist.")
-    if len(paths) == 1 and (paths[0].suffix.lower() in _TABLES or (view.crop in ("eyes", "box") and paths[0].is_dir())):
-        from jaxface.data.sources import load
+def people_in_table(images: Any, habits: Habits) -> list[str] | None:
+    """The people that a folder's own manifest gives its images, if it is one folder and has one for them all."""
+    paths = [images] if isinstance(images, str | os.PathLike) else images
+    if not isinstance(paths, Sequence) or len(paths) != 1 or not isinstance(paths[0], str | os.PathLike):
+        return None
+    try:
+        faces = _load(Path(paths[0]), habits)
+    except InputError:
+        return None
+    if "subject" not in faces.table:
+        return None
+    subjects = {
+        Path(files[-1]).resolve(): person for files, person in zip(faces.store, faces.column("subject"), strict=True)
+    }
+    files = [Path(file).resolve() for file in _files([Path(paths[0])]).values()]
+    return [subjects[file] for file in files] if subjects.keys() >= set(files) else None
 
-        return load(paths[0])
+
+def _load(source: Any, habits: Habits) -> "Faces":
+    """A data set, under the training data's names for its columns if it has those too."""
+    from jaxface.data.sources.opening import open_source
+
+    if habits.columns:
+        try:
+            return open_source(Data(columns=dict(habits.columns)), source)
+        except InputError:
+            pass
+    return open_source(Data(), source)
+
+
+def _from_faces(faces: "Faces", view: View, shape: tuple[int, ...], habits: Habits) -> Queries:
+    _check_kind(faces.store, shape)
+    seen = faces.see(view, reader=faces.reader(habits.bits))
+    subjects = faces.column("subject") if "subject" in faces.table else None
+    return Queries(faces.column("path"), seen.pixels, subjects, seen.missed)
+
+
+def _check_kind(store: pixels.Store, shape: tuple[int, ...]) -> None:
+    features = store.shape[1:] if isinstance(store, np.ndarray) and store.ndim == 2 else None
+    if len(shape) == 1 and features != shape:
+        raise InputError(f"this model takes an .npz of {shape[0]} features to a row.")
+    if len(shape) > 1 and features is not None:
+        raise InputError("this model takes images.")
+
+
+def _is_data_set(paths: list[Path], view: View) -> bool:
+    """Whether the paths name one table, or a folder whose coordinates are needed."""
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+    if len(paths) != 1:
+        return False
+    is_tree = paths[0].is_dir() or paths[0].name.lower().endswith(tree.ARCHIVES)
+    return paths[0].suffix.lower() in _TABLES or (view.crop in ("eyes", "box") and is_tree)
+
+
+def _files(paths: list[Path]) -> dict[str, str]:
+    """Each image's file by its name."""
     files = {}
     for path in paths:
         root = (tree.unpack(path) if path.name.lower().endswith(tree.ARCHIVES) else path).resolve()
         names = [name for name in tree.list_files(root) if tree.is_image(root, name)] if root.is_dir() else [""]
-        files.update({str(path / name): (str(root / name),) for name in names if not name.endswith(".bad")})
+        files.update({str(path / name): str(root / name) for name in names if not name.endswith(".bad")})
     if not files:
         raise InputError(f"there are no images in {some(paths)}.")
     return files
 
 
-def _from_array(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    lone = array.ndim == len(shape) or (array.ndim == 3 and array.shape[2] in (3, 4))
+def _from_array(array: np.ndarray, shape: tuple[int, ...], habits: Habits) -> np.ndarray:
+    is_lone = array.ndim == len(shape) or (array.ndim == 3 and array.shape[2] in (3, 4))
+    rows = array[None] if is_lone else array
     try:
-        return (to_images if len(shape) == 2 else to_features)(array[None] if lone else array)
+        return to_images(rows, habits.bits) if len(shape) == 2 else to_features(rows)
     except ValueError as error:
         raise InputError(f"{error}.") from None
-
-
-def _people(names: list[str], known: list[str] | None) -> np.ndarray:
-    """Whose each image is: from the data's own table, from names in a known layout, or else by folder."""
-    paths = [Path(name).as_posix() for name in names]
-    fitting = (fields for fields in (layout.read(paths) for layout in LAYOUTS.values()) if None not in fields)
-    known = known or [fields["subject"] for fields in next(fitting, [])]  # type: ignore[index]
-    people = known or [str(Path(name).parent) for name in names]
-    counts = Counter(people)
-    if lone := [name for name, person in zip(names, people, strict=True) if counts[person] == 1]:
-        raise InputError(
-            f"this model centres each person on their own mean, so it cannot judge a lone image ({some(lone)}). "
-            "Give several varied images of each person, in a folder each or in a manifest with a subject column."
-        )
-    if not known:
-        say(f"Centring takes the images of each folder to be one person's ({len(set(people))} in all).")
-    return np.unique(people, return_inverse=True)[1]

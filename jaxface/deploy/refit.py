@@ -6,10 +6,12 @@ import os
 import numpy as np
 import xarray as xr
 
-from jaxface.data.cohort import gather
+from jaxface.data.cohort import Cohort, gather
+from jaxface.data.faces import Faces
 from jaxface.data.splits import final_fold
 from jaxface.deploy.model import Model
 from jaxface.deploy.overwrite import check_replaceable
+from jaxface.deploy.queries import Habits
 from jaxface.engine.bench import Bench
 from jaxface.engine.jobs import Block
 from jaxface.engine.networks import make_recipe
@@ -19,7 +21,7 @@ from jaxface.features.front import Front
 from jaxface.features.pipeline import input_shape
 from jaxface.results.answers import best_settings, ranking
 from jaxface.results.io import checked, open_results
-from jaxface.spec.schema import Data, Setting, Split
+from jaxface.spec.schema import Data, Image, Setting, Split
 from jaxface.study import DataLike, open_faces
 from jaxface.system import progress, share_of
 from jaxface.vocabulary import Status
@@ -46,7 +48,7 @@ def export(
     position = _choose(results, variant, setting)
     chosen = Setting.from_dict(json.loads(results["resolved"].values[position]))
     spec = Data.checked(json.loads(results.attrs["data"]))
-    cohort = gather(open_faces(spec, data), spec, [chosen.image.view])
+    cohort = _read_again(results, spec, data, chosen)
     if cohort.fingerprint != results.attrs["data_fingerprint"]:
         raise InputError(
             f"{cohort.source} is not the data that the sweep ran on; name that with --data, or run the sweep again."
@@ -63,12 +65,23 @@ def export(
         arrays = _train(bench, chosen, results["seed"].values[: seeds if chosen.is_random else 1])
     name = f"setting {results['setting'].values[position]} of “{results['variant'].values[position]}”"
     origin = f"{name}, fitted on {len(fold.train):,} images from {cohort.title}"
-    model = Model(
-        chosen, cohort.label, cohort.classes, cohort.pixels[chosen.image.view].shape[1:], inputs.fitted, arrays, origin
-    )
+    habits = Habits(cohort.recipe.pattern, cohort.recipe.columns, cohort.bits)
+    shape = cohort.pixels[chosen.image.view].shape[1:]
+    model = Model(chosen, cohort.label, cohort.classes, shape, inputs.fitted, arrays, origin, habits)
     if path is not None:
         model.save(path)
     return model
+
+
+def _read_again(results: xr.Dataset, spec: Data, data: DataLike, chosen: Setting) -> Cohort:
+    if data is None and spec.source is None:
+        raise InputError("the sweep ran on arrays in memory; pass them again as data=.")
+    if isinstance(data, Faces) and data.options.get("rename"):  # `load` has renamed these classes already
+        spec = spec.model_copy(update={"rename": dict(spec.rename.items() - data.options["rename"].items())})
+    # Any crop of the sweep may have left rows out, and the refit must leave out the same ones.
+    images = (Image.checked(json.loads(text)["image"]) for text in results["resolved"].values)
+    cropped = (image.view for image in images if image.crop in ("eyes", "box"))
+    return gather(open_faces(spec, data), spec, dict.fromkeys([chosen.image.view, *cropped]))
 
 
 def _choose(results: xr.Dataset, variant: str | None, setting: int | None) -> int:

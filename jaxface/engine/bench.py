@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxface.data.audit import find_copies
 from jaxface.data.cohort import Cohort
+from jaxface.data.copies import find_copies
 from jaxface.data.splits import Fold
 from jaxface.engine import batch, exhibits, networks
 from jaxface.engine.baselines import baselines

@@ -57,7 +57,7 @@ class Plan:
         self.random = np.array([setting.is_random for setting in settings])
 
         # Stored work is found by what it was made from, so it survives any edit that leaves that alone.
-        self.data_key = digest(__version__, cohort.fingerprint, cohort.label)
+        self.data_key = digest(__version__, cohort.fingerprint, cohort.label, cohort.mirror_rule)
         self.keys = [int(digest(setting.to_json())[:15], 16) for setting in settings]
         self.fold_keys = [
             digest(i if i < self.outer else None, *fold[:3], *(part for served in fold.serves for part in served))

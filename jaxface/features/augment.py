@@ -1,15 +1,10 @@
 """Altered copies of images. Only the copies of training images are ever used."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from jaxface.spec.schema import Augment
-
-_OPPOSITES = {"left": "right", "right": "left", "l": "r", "r": "l", "hl": "hr", "hr": "hl", "fl": "fr", "fr": "fl"}
-_SIDE = re.compile(r"left|(?<![a-z])right|(?<=half)right|(?<=full)right|(?<![a-z])[hf]?[lr](?![a-z])")
-_ANGLE = re.compile(r"(?<![a-z0-9])[-+−]?(?=\d)|(?<=yaw)[-+−]?(?=\d)|(?<=pan)[-+−]?(?=\d)")
 
 
 def is_mirrored(spec: Augment, copy: int) -> bool:
@@ -26,30 +21,6 @@ def altered(images: np.ndarray, spec: Augment, copy: int) -> np.ndarray:
         draws = np.random.default_rng(copy).uniform(-1, 1, (len(images), len(ranges))) * ranges
         images = map_rows(_warp, (), (images, np.float32(draws)))
     return images[:, :, ::-1] if is_mirrored(spec, copy) else images
-
-
-def mirror_classes(classes: list[str], label: str) -> np.ndarray:
-    """The class of each class's mirror image, or −1 where the data has no such class.
-
-    Left and right swap, as words or as L and R. Where some class is a negative number, so do signs,
-    unless the label is called pitch or tilt.
-    """
-    names = [name.casefold() for name in classes]
-    if label == "subject":
-        return np.arange(len(names))
-    signed = not re.search("pitch|tilt|valence|arousal", label) and any(
-        "-" in m or "−" in m for n in names for m in _ANGLE.findall(n)
-    )
-
-    def key(name: str, mirrored: bool) -> str:
-        name = _SIDE.sub(lambda side: _OPPOSITES[side[0]], name) if mirrored else name
-        if signed and (match := _ANGLE.search(name)):
-            negative = (match[0] in ("-", "−")) != mirrored and not re.match(r"0+(\.0*)?(?![\d.])", name[match.end() :])
-            return f"{name[: match.start()]}{'-' if negative else '+'}{name[match.end() :]}"
-        return name
-
-    position = {key(name, False): i for i, name in enumerate(names)}
-    return np.array([position.get(key(name, True), -1) for name in names])
 
 
 def _warp(row: tuple[Any, Any]) -> Any:

@@ -122,7 +122,7 @@ class Pipeline:
         described = np.repeat(original[None], len(copies), axis=0)
         for copy in copies[1:]:
             described[copy] = describe(augment.altered(pixels, front.augment, copy), front)
-        mirrored = augment.mirror_classes(cohort.classes, cohort.label)[cohort.labels]
+        mirrored = cohort.mirror_classes()[cohort.labels] if front.augment.mirror else cohort.labels
         return described, np.stack(
             [mirrored if augment.is_mirrored(front.augment, copy) else cohort.labels for copy in copies]
         )

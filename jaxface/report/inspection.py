@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from jaxface.data import audit
+from jaxface.data.columns import BOX, EYES
 from jaxface.data.faces import Faces
-from jaxface.data.sources import open_source
-from jaxface.errors import some
+from jaxface.data.names import encode, in_order
+from jaxface.data.selection import default_label, select
+from jaxface.data.sources.opening import open_source
+from jaxface.errors import key_line, some
 from jaxface.features import lighting
 from jaxface.report.document import Section, Table
 from jaxface.report.figures import style
@@ -19,6 +22,7 @@ from jaxface.spec.grid import Sweep
 from jaxface.spec.schema import View
 
 _MOST_ROWS, _MOST_CLASSES = 60, 12
+_MOST_NAMES = 30
 _SHEET_COLUMNS, _SHEET_ROWS = 10, 8
 _SEEN_BYTES = 2**28
 
@@ -26,28 +30,28 @@ _SEEN_BYTES = 2**28
 def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
     """Print the counts and the audit, and return the folder of the contact sheet. Bad files are listed, not refused."""
     spec = sweep.data.model_copy(update={"source": source or sweep.data.source, "skip_bad": True})
-    faces = open_source(spec).where(spec.where, spec.exclude)
-    label = faces.find_column(spec.label, "data.label") if spec.label else faces.main_label
+    faces = select(open_source(spec), spec)
+    label = default_label(faces, spec.label) or faces.main_label
     image, sizes = sweep.rows[0].setting.image, _sizes(faces)
     view = image.view
     if view.height is None and sizes and (len(sizes) > 1 or np.prod(sizes[0][0]) * len(faces) > _SEEN_BYTES):
         view = View(64, max(1, round(64 * sizes[0][0][1] / sizes[0][0][0])))
-    seen = faces.see(view, label)
-    copies = audit.find_copies([seen.pixels])
+    examined = audit.examine(faces, label, [view], skip_bad=True)
+    faces, seen, copies = examined.faces, examined.seen[view], examined.copies
 
-    people = f"{len(set(faces.column('subject'))):,}" if "subject" in faces.table else "unknown"
-    facts = [f"{faces.source}: {len(faces):,} images of {people} people, in the {faces.layout} layout."]
-    facts += [f"Sizes, height × width: {some(f'{n:,} of {h}×{w}' for (h, w), n in sizes)}."] if sizes else []
-    facts += [f"{name}: {_counts(faces, name)}." for name in (*faces.label_columns, *({"split"} & set(faces.table)))]
-    findings = audit.findings(faces, label, [seen], copies) + [f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]]
-    findings += [] if (copies != np.arange(len(copies))).any() else ["No duplicates."]
+    findings = audit.findings(examined, label) + [f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]]
+    for choice in audit.possible_people(faces, label):
+        lines = "; ".join(key_line(key, value) for key, value in choice.keys.items())
+        findings.append(f"A run will ask who is pictured. {choice.meaning}: {lines}")
+    if (copies == np.arange(len(copies))).all():
+        findings.append("No duplicates.")
 
     out = out or Path("reports", f"inspect-{Path(faces.source).name.split('.')[0]}")
     with claim(out) as folder:
         folder.write("images.csv", _listing(faces, seen.missed, copies))
         if faces.has_images:
             folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, image.lighting))
-    print_sections([Section("", facts), Section("", tables=_people(faces, label), items=findings)])
+    print_sections([Section("", _facts(faces, sizes)), Section("", tables=_people(faces, label), items=findings)])
     return out / ("contact-sheet.png" if faces.has_images else "images.csv")
 
 
@@ -55,11 +59,21 @@ def _sizes(faces: Faces) -> list[tuple[tuple[int, int], int]]:
     return faces.reader().sizes() if faces.has_images else []
 
 
-def _counts(faces: Faces, column: str) -> str:
-    return some(
-        (f"{name or '(blank)'} {count:,}" for name, count in sorted(Counter(faces.column(column)).items())),
-        _MOST_CLASSES,
-    )
+def _facts(faces: Faces, sizes: list[tuple[tuple[int, int], int]]) -> list[str]:
+    people = f"{len(set(faces.column('subject'))):,}" if "subject" in faces.table else "unknown"
+    facts = [f"{faces.source}: {len(faces):,} images of {people} people, in the {faces.layout} layout."]
+    if sizes:
+        facts.append(f"Sizes, height × width: {some(f'{n:,} of {h}×{w}' for (h, w), n in sizes)}.")
+    if "subject" in faces.table:
+        facts.append(f"The people come from {faces.origin('subject').place}.")
+    for name in (*faces.label_columns, "split"):
+        if name in faces.table:
+            facts.append(f"{name}, from {faces.origin(name).place}: {audit.class_counts(faces, name, _MOST_NAMES)}.")
+    for kind, columns, crop in (("Boxes", BOX, "box"), ("Eye centres", EYES, "eyes")):
+        if set(columns) <= set(faces.table):
+            known = faces.table[list(columns)].notna().all(axis=1).sum()
+            facts.append(f'{kind} are given for {known:,} images; image.crop = "{crop}" uses them.')
+    return facts
 
 
 def _people(faces: Faces, label: str | None) -> list[Table]:
@@ -67,9 +81,9 @@ def _people(faces: Faces, label: str | None) -> list[Table]:
         return []
     subjects = faces.column("subject")
     totals = Counter(subjects)
-    people = sorted(totals)[:_MOST_ROWS]
+    people = in_order(subjects)[:_MOST_ROWS]
     columns = {"subject": people, "images": [str(totals[person]) for person in people]}
-    if label and len(classes := sorted(set(faces.column(label)))) <= _MOST_CLASSES:
+    if label and len(classes := in_order(faces.column(label))) <= _MOST_CLASSES:
         pairs = Counter(zip(subjects, faces.column(label), strict=True))
         columns |= {f"{name} ": [str(pairs[person, name]) for person in people] for name in classes}
     return [
@@ -95,7 +109,7 @@ def _sheet(faces: Faces, label: str | None, images: np.ndarray, missed: np.ndarr
     names = np.array(faces.column(label) if label else [""] * len(faces))
     flagged, rest = np.flatnonzero(missed)[:_SHEET_COLUMNS], np.flatnonzero(~missed)
     rest = np.random.default_rng(0).permutation(rest)[: _SHEET_COLUMNS * _SHEET_ROWS - len(flagged)]
-    rows = np.r_[flagged, rest[np.argsort(names[rest], kind="stable")]]
+    rows = np.r_[flagged, rest[np.argsort(encode(names.tolist())[1][rest], kind="stable")]]
     titles = ["no face" if missed[row] else names[row] for row in rows]
     with style.applied():
         height = np.clip(1.15 * images.shape[1] / images.shape[2], 0.5, 2) * -(-len(rows) // _SHEET_COLUMNS) * 0.8

@@ -11,6 +11,12 @@ from jaxface.report.text import percent, plural
 from jaxface.results.answers import classifies, diverged, variants
 from jaxface.spec.grid import show
 
+_CREDITS = {
+    "cmu": " (Tom Mitchell, 1997, UCI Machine Learning Repository, doi:10.24432/C5JC79, CC BY 4.0)",
+    "pointing04": " (N. Gourier, D. Hall and J. L. Crowley, “Estimating Face Orientation from Robust Detection of "
+    "Salient Facial Features”, Pointing 2004)",
+}
+
 
 def resolved(results: xr.Dataset, setting: int) -> dict[str, dict]:
     """A setting's keys by table. A user's own model has none."""
@@ -27,6 +33,8 @@ def caveat(results: xr.Dataset) -> str:
     if results.attrs["split_by"] == "image":
         unknown = "" if results["subject"].values[0] else "People unknown. "
         notes.append(f"{unknown}Split by image, not by person.")
+    if "validation rows as the test" in results.attrs["split"]:
+        notes.append("Tested on the data set's validation rows.")
     return " ".join(notes)
 
 
@@ -156,9 +164,7 @@ def methods(results: xr.Dataset) -> str:
 
 def _data(results: xr.Dataset) -> str:
     attrs, people = results.attrs, set(results["subject"].values.tolist()) - {""}
-    credit = " (Tom Mitchell, 1997, UCI Machine Learning Repository, doi:10.24432/C5JC79, CC BY 4.0)" * (
-        attrs["data_layout"] == "cmu"
-    )
+    credit = _CREDITS.get(attrs["data_layout"], "")
     spec = json.loads(attrs["data"])
     chosen = [
         f"{column} {verb} {' or '.join(kept)}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxface.errors import InputError, suggest
+from jaxface.errors import InputError, brief, suggest
 from jaxface.spec.grid import SPLIT_KINDS, Sweep, expand, flatten
 from jaxface.spec.kinds import Keys
 
@@ -59,6 +59,8 @@ def read_sweep(sweep: SweepLike, overrides: Mapping[str, Any] | None = None) -> 
     """Read, override and validate a sweep."""
     if isinstance(sweep, Mapping):
         return _build(plain(sweep), plain(overrides or {}), "sweep", Path())
+    if not isinstance(sweep, str | os.PathLike):
+        raise InputError(f"the sweep is {brief(sweep)}, but it should be a file, a shipped sweep's name or a dict.")
     path = find(sweep)
     document = parse(path)
     try:
@@ -84,8 +86,10 @@ def _build(document: Keys, overrides: Keys, name: str, folder: Path) -> Sweep:
     if not isinstance(variants, list) or not all(isinstance(variant, dict) for variant in variants):
         raise InputError("variants are written [[variant]], with two brackets.")
     flat = flatten(document)
-    if isinstance(source := flat.get("data.source"), str) and source not in NAMED_SOURCES:
-        flat["data.source"] = str(folder / Path(source.replace("\\", "/")).expanduser())
+    for key in ("data.source", "data.root"):
+        path = flat.get(key)
+        if isinstance(path, str) and not (key == "data.source" and path in NAMED_SOURCES):
+            flat[key] = str(folder / Path(path.replace("\\", "/")).expanduser())
     for key, value in overrides.items():
         if key.removeprefix("split.") in SPLIT_KINDS:
             flat = {k: v for k, v in flat.items() if k in overrides or k.removeprefix("split.") not in SPLIT_KINDS}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-from jaxface.errors import InputError, suggest
+from jaxface.errors import InputError, brief, suggest
 from jaxface.spec.kinds import Keys
 from jaxface.spec.schema import AXIS_TABLES, TABLES, Data, Report, Seed, Setting, Split, Top
 from jaxface.spec.settings import resolve
@@ -48,7 +48,7 @@ def flatten(tables: Keys) -> Keys:
     flat: Keys = {}
     for name, value in tables.items():
         if name in TABLES and not isinstance(value, dict):
-            raise InputError(f"{name} = {value!r}, but it should be a table of keys: [{name}].")
+            raise InputError(f"{name} = {brief(value)}, but it should be a table of keys: [{name}].")
         is_table = isinstance(value, dict) and "." not in name
         flat |= {f"{name}.{key}": item for key, item in value.items()} if is_table else {name: value}
     return flat
@@ -114,7 +114,9 @@ def read_seeds(seeds: Any) -> tuple[int, ...]:
     except pydantic.ValidationError:
         numbers = ()
     if not numbers or len(set(numbers)) < len(numbers):
-        raise InputError(f"seeds = {seeds!r}, but it should be a count, or a list of distinct whole numbers from 0.")
+        raise InputError(
+            f"seeds = {brief(seeds)}, but it should be a count, or a list of distinct whole numbers from 0."
+        )
     return numbers
 
 
@@ -163,7 +165,7 @@ def _grids(shared: Keys, variants: list[Keys]) -> dict[str, Axes]:
     for variant in variants:
         name = str(variant.get("name", "")).strip()
         if not name or name in grids:
-            raise InputError(f"each [[variant]] needs a name of its own; found {name!r}.")
+            raise InputError(f"each [[variant]] needs a name of its own; found {brief(name)}.")
         overrides = {key: value for key, value in variant.items() if key not in ("name", "optional")}
         for key in overrides:
             _check_name(key, AXIS_TABLES)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from jaxface.errors import InputError, suggest
+from jaxface.errors import InputError, brief, suggest
 from jaxface.spec import kinds
 
 MAX_EPOCHS = 10_000_000
@@ -37,6 +37,8 @@ Fraction = Annotated[Real, Field(gt=0, lt=1)]
 Share = Annotated[Real, Field(ge=0, lt=1)]
 Sizes = Annotated[tuple[Count, ...], Field(min_length=1), BeforeValidator(_as_tuple)]
 Texts = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_as_texts)]
+# What mirroring an image does to its class: nothing, a change of sign, or a swap within each of some pairs.
+MirrorRule = Literal["keep", "negate"] | dict[str, str]
 
 if TYPE_CHECKING:
     FeatureKind = str
@@ -70,7 +72,7 @@ class Table(pydantic.BaseModel):
         if error["type"] == "extra_forbidden":
             raise InputError(f"unknown key {name}; {suggest(key, cls.model_fields)}")
         reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InputError(f"{name} = {values[key]!r}, but {reason[0].lower()}{reason[1:]}.")
+        raise InputError(f"{name} = {brief(values[key])}, but {reason[0].lower()}{reason[1:]}.")
 
     def used(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}
@@ -89,7 +91,11 @@ class Data(Table):
     exclude: dict[str, Texts] = {}
     layout: str | None = None
     pattern: str | None = None
+    manifest: Texts | None = None
+    root: str | None = None
     columns: dict[str, str] = {}
+    rename: dict[str, str] = {}
+    mirrored: MirrorRule | None = None
     skip_bad: bool = False
     seed: Seed = 0
 

@@ -1,0 +1,1 @@
+"""Folders, archives, tables and arrays → faces. `readings` decides how a folder is read."""

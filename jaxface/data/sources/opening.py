@@ -1,0 +1,103 @@
+"""Any source → faces."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jaxface.data import demo, download, tree
+from jaxface.data.faces import IN_MEMORY, Faces
+from jaxface.data.selection import select
+from jaxface.data.sources import sheet
+from jaxface.data.sources.arrays import read_arrays, read_mat, read_npz
+from jaxface.data.sources.fer2013 import read_fer2013
+from jaxface.data.sources.folder import Folder
+from jaxface.data.sources.manifest import list_manifests, read_manifests
+from jaxface.data.sources.readings import read_tree
+from jaxface.errors import Choice, InputError, ask, brief
+from jaxface.spec.files import NAMED_SOURCES, plain
+from jaxface.spec.schema import Data
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+# UCI ships the CMU faces as an archive within an archive.
+_PACKED = ("faces.tar.gz", ".npz", ".mat")
+
+
+def load(source: Source, **options: Any) -> Faces:
+    """Open a set of faces.
+
+    Args:
+        source: "demo", "cmu", a folder, a zip or tar, a table, an `.npz` or a `.mat`; or a mapping with the keys
+            of an `.npz`, such as `{"images": x, "label": y, "subject": people}`.
+        options: the other keys of a sweep's `[data]`, such as `pattern`, `columns`, `where` and `skip_bad`.
+    """
+    spec = Data.checked(plain(options))
+    faces = select(open_source(spec, source), spec)
+    return replace(faces, options=_with_absolute_root(spec).model_dump(exclude_defaults=True))
+
+
+def open_source(spec: Data, source: Source | None = None) -> Faces:
+    """Every row of the sweep's source, or of another, before `rename`, `where` and `exclude`."""
+    if isinstance(source, Mapping):
+        return replace(read_arrays(source, IN_MEMORY, spec), source=IN_MEMORY)
+    if not isinstance(source, str | os.PathLike | None):
+        raise InputError(
+            f"the data is {brief(source)}, but it should be a path, or a mapping such as "
+            '{"images": x, "label": y, "subject": people}.'
+        )
+    name = spec.source if source is None else os.fspath(source)
+    if not name:
+        raise InputError('the sweep names no data; pass --data SOURCE, or set source = "demo" under [data].')
+    if name == "demo":
+        return replace(demo.draw_faces(spec.seed), source="demo")
+
+    path = download.fetch_cmu() if name == "cmu" else Path(name).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"the data source {name} does not exist; name a folder, an archive, a table, an .npz, 'cmu' or 'demo'."
+        )
+    spec = _with_absolute_root(spec)
+    if spec.root and not Path(spec.root).is_dir():
+        raise InputError(f"data.root = {spec.root!r} is no folder; name the one that holds the manifest's images.")
+    faces = _read(path.resolve(), name, spec)
+    if spec.root and faces.layout != "manifest":
+        raise InputError(f"data.root says where a manifest's images are, but {name} was not read through one.")
+    return replace(faces, source=name if name in NAMED_SOURCES else str(path.resolve()))
+
+
+def _with_absolute_root(spec: Data) -> Data:
+    if spec.root is None:
+        return spec
+    return spec.model_copy(update={"root": str(Path(spec.root).expanduser().resolve())})
+
+
+def _read(path: Path, title: str, spec: Data) -> Faces:
+    name = path.name.lower()
+    if path.is_dir():
+        return _read_folder(path, title, spec)
+    if name.endswith(tree.ARCHIVES):
+        return _read_folder(tree.unpack(path), title, spec)
+    if name.endswith(".npz"):
+        return read_npz(path, spec)
+    if name.endswith(".mat"):
+        return read_mat(path, spec)
+    if name.endswith(sheet.SUFFIXES):
+        if sheet.holds_pixels(path) and "path" not in spec.columns:
+            return read_fer2013(path, spec)
+        return read_manifests(list_manifests([path], spec), spec)
+    if name.endswith((".xls", ".ods")):
+        raise InputError(f"cannot read faces from {title}; save it as .xlsx or CSV UTF-8.")
+    raise InputError(f"cannot read faces from {title}; name a folder, a zip or tar, a table, an .npz or a .mat.")
+
+
+def _read_folder(root: Path, title: str, spec: Data) -> Faces:
+    folder = Folder(root, tree.list_files(root), title)
+    packed = [name for name in folder.names if name.lower().endswith(_PACKED)]
+    has_tables = any(name.lower().endswith((".csv", ".tsv")) for name in folder.names)
+    if folder.images or spec.manifest or has_tables or not packed:
+        return read_tree(folder, spec)
+    if len(packed) > 1:
+        choices = [Choice(f"In {name}", {"data.source": (root / name).as_posix()}) for name in packed]
+        raise ask(f"where are the faces of {title}?", choices)
+    return _read(root / packed[0], title, spec)
