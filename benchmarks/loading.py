@@ -1,12 +1,18 @@
-"""Reading users' files. Each load is the first of a new process, timed after its imports."""
+"""Reading users' files, and finding copies. Each load is the first of a new process, timed after its imports."""
 
 import io
+import shutil
+import tracemalloc
 
 import numpy as np
-from common import fresh_folder, main, process, row, table
+from common import fresh_folder, main, process, row, seconds, table
 from PIL import Image
 
 import jaxface
+from jaxface.data import thumbnails
+from jaxface.data.copies import find_copies
+from jaxface.data.decode import open_grey
+from jaxface.data.faults import try_each
 
 TIMED = "import sys, time, numpy as np; {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
 OURS = TIMED.format("from jaxface import load; import rich.console", "load(sys.argv[1]).images(48, 64)")
@@ -61,5 +67,92 @@ def fer2013():
         row(f"{count:,}", first, second, memory)
 
 
+def write_aligned_faces(folder, count):
+    """JPEGs of 48×48 that are all one synthetic face under different smooth patterns, and so much alike.
+
+    One in 50 is a copy of an earlier one: saved at quality 50, halved or doubled. Another one in 20 is the first
+    image again, each time at a random quality. Returns the paths, and the row that each one is a copy of.
+    """
+    rng = np.random.default_rng(0)
+    face = jaxface.load("demo").images(48, 48)[0] * 0.7 + 40
+    paths = [str(folder / f"{i}.jpg") for i in range(count)]
+    originals = np.arange(count)
+    for i, path in enumerate(paths):
+        quality = 90
+        if i % 20 == 19:
+            originals[i] = 0
+            image = Image.open(paths[0])
+            quality = int(rng.integers(50, 100))
+        elif i % 50 == 25:
+            originals[i] = 2 * rng.integers(1, i // 2)  # Even rows are never copies.
+            side, quality = [(48, 50), (24, 90), (96, 90)][i // 50 % 3]
+            image = Image.open(paths[originals[i]]).resize((side, side))
+        else:
+            pattern = Image.fromarray(rng.normal(0, 10, (8, 8)).astype(np.float32)).resize((48, 48))
+            image = Image.fromarray((face + np.asarray(pattern)).clip(0, 255).astype(np.uint8))
+        image.save(path, quality=quality)
+    return paths, originals
+
+
+def time_copies(count):
+    folder = fresh_folder()
+    paths, originals = write_aligned_faces(folder, count)
+    decoded = [None] * count
+
+    def decode(i):
+        decoded[i] = np.asarray(open_grey(paths[i], None).image)
+
+    def decode_in_a_loop():
+        for i in range(count):
+            decode(i)
+
+    def shrink():
+        for i, image in enumerate(decoded):
+            small[i] = thumbnails.shrink(Image.fromarray(image))
+
+    # Threads may lose on files this small, so the quicker way counts.
+    decoding = min(seconds(decode_in_a_loop), seconds(lambda: try_each(count, decode, "Decoding")))
+    shutil.rmtree(folder)
+    small = np.empty((count, thumbnails.SIDE, thumbnails.SIDE), np.uint8)
+    shrinking = seconds(shrink)
+    pixels = np.stack([np.asarray(Image.fromarray(image).resize((48, 48))) for image in decoded])
+    searching = seconds(lambda: find_copies([pixels], small))
+
+    tracemalloc.start()
+    found = find_copies([pixels], small)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    is_copy = originals != np.arange(count)
+    is_found = found == found[originals]
+    row(
+        f"{count:,}",
+        decoding,
+        shrinking,
+        searching,
+        (shrinking + searching) / decoding,
+        round(peak_bytes / 2**20),
+        f"{is_found[is_copy & (originals > 0)].mean():.2%}",
+        f"{is_found[is_copy & (originals == 0)].mean():.2%}",
+        int((originals[found] != originals).sum()),
+    )
+
+
+def copies():
+    """Finding copies, which is making thumbnails and searching them, against decoding the same files."""
+    table(
+        "aligned JPEGs of 48×48",
+        "decoding s",
+        "thumbnails s",
+        "search s",
+        "both, over decoding",
+        "search's peak MB",
+        "copies found",
+        "repeats of one image found",
+        "wrongly joined",
+    )
+    for count in (36_000, 360_000):
+        time_copies(count)
+
+
 if __name__ == "__main__":
-    main(jpegs, fer2013)
+    main(jpegs, fer2013, copies)
