@@ -27,7 +27,7 @@ def ask(question: str, choices: Iterable[Choice]) -> InputError:
     for choice in choices:
         lines.append(f"  {choice.meaning}:")
         lines += [f"    {key_line(key, value)}" for key, value in choice.keys.items()]
-    lines.append("Put the line in the sweep file, or pass it in single quotes after --set.")
+    lines.append("Put your answer in the sweep file, or pass each of its lines in single quotes after --set.")
     return InputError("\n".join(lines))
 
 

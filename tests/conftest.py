@@ -32,12 +32,21 @@ def demo():
     return jaxface.load("demo")
 
 
+def real_data(name):
+    archive = Path(os.environ.get("JAXFACE_DATA", ""), name)
+    if not archive.is_file():
+        pytest.skip(f"JAXFACE_DATA names no folder with {name}")
+    return archive
+
+
 @pytest.fixture(scope="session")
 def cmu():
-    archive = Path(os.environ.get("JAXFACE_DATA", ""), "faces.tar.gz")
-    if not archive.is_file():
-        pytest.skip("JAXFACE_DATA names no folder with the CMU faces.tar.gz")
-    return archive
+    return real_data("faces.tar.gz")
+
+
+@pytest.fixture(scope="session")
+def pointing04():
+    return real_data("pointing04.tar.gz")
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from PIL import Image
 
 import jaxface
 from jaxface.data.faces import Faces
+from jaxface.spec.files import parse_overrides
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -64,3 +65,14 @@ def same_results(a, b, exact=True):
             np.testing.assert_array_equal(a[name], b[name], name)
         else:
             np.testing.assert_allclose(a[name], b[name], rtol=2e-3, atol=2e-4, err_msg=name)
+
+
+def offered(error):
+    """The answers that a question offers, each as the dotted keys that it prints."""
+    answers = []
+    for line in str(error.value).splitlines():
+        if line.startswith("    "):
+            answers[-1] |= parse_overrides([line])
+        elif line.startswith("  "):
+            answers.append({})
+    return answers

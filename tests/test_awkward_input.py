@@ -108,7 +108,7 @@ def test_a_manifest_as_spreadsheets_save_it(text):
     [
         (CLEAN.encode("cp1252"), "not UTF-8"),
         (b"photo,mood\na.png,x\n", "no column called path"),
-        (b"path,label\na.png,very,happy\n", "line 2 has more cells"),
+        (b"path,label\na.png,very,happy\n", "line 2: the row has more cells"),
         (b"path,label,Label\na.png,x,y\n", "more than one column"),
         (b'path,label\na.png,"x\nb.png,y\n', "quote"),
         (b"path,label\n,x\n", "line 2: the path is blank"),

@@ -78,7 +78,7 @@ def test_inspect_lists_counts_skipped_files_and_duplicates():
     for fact in (
         "4 images of 2 people",
         "4 of 12×10",
-        "angry 2, happy 2",
+        "angry (2), happy (2)",
         "Skipped NA.SA1.5",
         "another person: NA.AN1.4.tiff = KA.HA1.2",
     ):

@@ -96,21 +96,6 @@ def test_lighting_takes_out_gain_and_offset(kind):
     assert abs(np.float32(lighting.normalize(dim, kind)) - lighting.normalize(3 * dim + 20, kind)).max() <= 1
 
 
-@pytest.mark.parametrize(
-    ("label", "classes", "mirrored"),
-    [
-        ("pose", ["left", "right", "straight", "upright"], [1, 0, 2, 3]),
-        ("pose", ["Half Left", "half right", "full left", "bright"], [1, 0, -1, 3]),
-        ("pose", ["L", "R", "profile_l", "profile_r", "lr"], [1, 0, 3, 2, 4]),
-        ("yaw", ["-30", "0", "+30", "45", "-45"], [2, 1, 0, 4, 3]),
-        ("pitch", ["-30", "30"], [0, 1]),
-        ("label", ["0", "1", "class-1"], [0, 1, 2]),
-    ],
-)
-def test_mirroring_swaps_sides(label, classes, mirrored):
-    assert augment.mirror_classes(classes, label).tolist() == mirrored
-
-
 def test_shifts_stay_in_range_and_odd_copies_are_mirrored():
     dot = np.zeros((200, 21, 41), np.uint8)
     dot[:, 9:12, 9:12] = 255

@@ -88,6 +88,12 @@ def test_ordinary_images_have_no_depth_and_are_not_opened_to_learn_that(monkeypa
     assert array_bits(face()[None] / 255) is None
 
 
+def test_a_pgm_whose_maximum_is_65535_takes_the_sets_depth():
+    Image.fromarray(np.uint16([[4095, 803]])).save("a.pgm")
+    reader = reader_of("a.pgm")
+    assert (reader.bits, see(reader).tolist()) == (12, [[[255, 50]]])
+
+
 def test_a_pgms_own_maximum_rules():
     Path("binary.pgm").write_bytes(b"P5 2 1 4095\n" + np.array([803, 161], ">u2").tobytes())
     Path("text.pgm").write_text("P2 2 1 1023\n201 40")

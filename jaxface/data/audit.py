@@ -62,7 +62,8 @@ def account(faces: Faces, label: str) -> list[str]:
         read = f"Read {rows} of {people:,} people. The people come from {faces.origin('subject').place}."
     else:
         read = f"Read {rows}."
-    return [read, f"The label comes from {faces.origin(label).place}: {class_counts(faces, label, _MOST_CLASSES)}."]
+    classes = "The classes" if label == "label" else f"The classes of {label}"
+    return [read, f"{classes} come from {faces.origin(label).place}: {class_counts(faces, label, _MOST_CLASSES)}."]
 
 
 def class_counts(faces: Faces, column: str, most: int) -> str:
@@ -126,7 +127,7 @@ def _duplicates(faces: Faces, label: str | None, copies: np.ndarray) -> list[str
     later = np.flatnonzero(copies != np.arange(len(copies)))
     if not len(later):
         return []
-    kinds = {"duplicate another's pixels, exactly or as a resized or recompressed copy": later}
+    kinds = {"duplicate another's pixels, exactly or very nearly": later}
     for column, kind in (
         (label, "duplicate an image of another label"),
         ("subject", "duplicate an image of another person"),

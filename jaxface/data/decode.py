@@ -23,8 +23,9 @@ _HEIC_SUFFIXES = (".heic", ".heif")
 _JPEG_FORMATS = ("JPEG", "MPO")
 # A JPEG is decoded at no less than this many times the size wanted, so that the resize after it still averages.
 _JPEG_HEADROOM = 2
-# How files start that are never deep: JPEG, BMP, GIF, WebP, and PGM, which states its own white.
-_SHALLOW_STARTS = (b"\xff\xd8", b"BM", b"GIF", b"RIFF", b"P2", b"P5")
+# How files start that are never deep: JPEG, BMP, GIF, WebP and text PGM.
+_SHALLOW_STARTS = (b"\xff\xd8", b"BM", b"GIF", b"RIFF", b"P2")
+_PGM_OF_BYTES = re.compile(rb"P5\s+\d+\s+\d+\s+\d{1,3}\s")
 _PNG_START = b"\x89PNG"
 _PNG_DEPTH_OFFSET = 24
 
@@ -51,7 +52,7 @@ def open_grey(source: str | np.ndarray, bits: int | None, enough: tuple[int, int
     if isinstance(source, np.ndarray):
         return _whole(Image.fromarray(source))
     with _open(source) as image:
-        if _is_unusual_pgm(image):
+        if _states_its_white(image):
             return _whole(_decode_pgm(source, image))
         if enough and image.format in _JPEG_FORMATS:
             return _decode_reduced_jpeg(image, enough)
@@ -74,12 +75,12 @@ def brightest_deep(path: str) -> int | None:
     # Reading a few bytes is several times quicker than having Pillow parse the header.
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         start = file.read(_PNG_DEPTH_OFFSET + 1)
-    if start.startswith(_SHALLOW_STARTS):
+    if start.startswith(_SHALLOW_STARTS) or _PGM_OF_BYTES.match(start):
         return None
     if start.startswith(_PNG_START) and start[-1] <= 8:
         return None
     with _open(path) as image:
-        if not image.mode.startswith("I"):
+        if not image.mode.startswith("I") or _states_its_white(image):
             return None
         return int(np.asarray(image).max())
 
@@ -162,17 +163,15 @@ def _decode_reduced_jpeg(image: Image.Image, enough: tuple[int, int]) -> Grey:
     return Grey(image.convert("L"), orientation.upright_extent(filled, image.size, turn))
 
 
-def _is_unusual_pgm(image: Any) -> bool:
-    """Whether this is a PGM other than the binary one whose white is 255."""
-    if image.format != "PPM":
-        return False
-    return image.mode == "I" or (image.mode == "L" and image.tile[0].codec_name != "raw")
+def _states_its_white(image: Any) -> bool:
+    """Whether this is a text PGM, or one with a maximum of its own. Programs write 65535 whatever the depth."""
+    return image.format == "PPM" and image.mode in ("L", "I") and image.tile[0].codec_name != "raw"
 
 
 def _decode_pgm(path: str, image: Any) -> Image.Image:
     """A PGM scaled by its own maximum, without Pillow's loop over pixels. Bytes after the last pixel are ignored."""
     tile = image.tile[0]
-    white = 2**16 - 1 if tile.codec_name == "raw" else tile.args[-1]
+    white = tile.args[-1]
     count = image.width * image.height
     raster = Path(path).read_bytes()[tile.offset :]
     if tile.codec_name == "ppm_plain":

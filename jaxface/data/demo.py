@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from jaxface.data.cache import Arrays, cached
-from jaxface.data.faces import Faces
+from jaxface.data.faces import Faces, Origin
 
 PEOPLE = 15
 HEIGHT, WIDTH = 120, 128
@@ -55,8 +55,10 @@ def draw_faces(seed: int) -> Faces:
 
     rows = [(f"p{person + 1:02}", *rest) for person, *rest in shots]
     columns = dict(zip(("subject", "pose", "expression", "eyes"), zip(*rows, strict=True), strict=True))
+    paths = ["_".join(row) for row in rows]
+    origins = dict.fromkeys(columns, Origin("how the demo was drawn"))
     return Faces.from_columns(
-        {"path": ["_".join(row) for row in rows], **columns}, cached(("demo", seed), draw)["pixels"], "demo"
+        {"path": paths, **columns}, cached(("demo", seed), draw)["pixels"], "demo", origins=origins
     )
 
 

@@ -72,7 +72,7 @@ class Faces:
         return "label" if "label" in self.table else next(iter(self.label_columns), None)
 
     def origin(self, column: str) -> Origin:
-        return self.origins.get(column, Origin(f"the column {column}"))
+        return self.origins.get(column, Origin("the table of faces"))
 
     def column(self, name: str) -> list[str]:
         return [str(value) for value in self.table[name].to_numpy(object, na_value="")]

@@ -58,7 +58,7 @@ def merge_spellings(values: Sequence[str], column: str) -> tuple[list[str], list
     """Give each name its commonest spelling. Returns the values, and a notice if any were merged."""
     counts = Counter(values)
     spellings = defaultdict(list)
-    for spelling in sorted(counts, key=lambda name: (-counts[name], not name.islower(), len(name), name)):
+    for spelling in sorted(counts, key=lambda name: (-counts[name], name != name.lower(), len(name), name)):
         spellings[spelling_key(spelling, is_person=column == "subject")].append(spelling)
     names = {spelling: clean(group[0]) for group in spellings.values() for spelling in group}
     merged = [

@@ -66,7 +66,8 @@ def _renamed(faces: Faces, spec: Data) -> Faces:
     if label := default_label(faces, spec.label):
         columns = [label, *(name for name in columns if faces.column(name) == faces.column(label))]
     new_names = {spelling_key(old): clean(new) for old, new in spec.rename.items()}
-    renamed, present = {}, set()
+    renamed = {}
+    present: set[object] = set()
     for column in columns:
         values = faces.column(column)
         keys = {value: spelling_key(value) for value in set(values)}

@@ -37,8 +37,8 @@ def _parse(path: Path, spec: Data) -> Arrays:
         cells = sheet.columns["emotion"]
         names = {cell: _emotion(cell) for cell in set(cells)}
         sheet.columns["emotion"] = [names[cell] or cell for cell in cells]
-        fault = "emotion = {!r}, but FER2013 numbers its emotions 0 to 6"
-        unknown = {row: fault.format(cell[:20]) for row, cell in enumerate(cells) if not names[cell]}
+        template = "emotion = {!r}, but FER2013 numbers its emotions 0 to 6"
+        unknown = {row: template.format(cell[:20]) for row, cell in enumerate(cells) if not names[cell]}
         sheet = sheet.without(unknown, spec.skip_bad)
     try:
         pixels = _pixels(sheet.columns["pixels"])

@@ -100,10 +100,10 @@ def _name_main_label(listing: Listing, hierarchy: Hierarchy) -> None:
     Folders that sort the images in some other way become the column `folder`, and the user chooses.
     """
     for level in hierarchy.levels:
-        if any(same_groups(level.folders, listing.columns[name]) for name in listing.label_columns):
-            if not paths.follows_people(listing, level):
-                paths.add_folders(listing, "label", level)
-                return
+        agrees = any(same_groups(level.folders, listing.columns[name]) for name in listing.label_columns)
+        if agrees and not paths.follows_people(listing, level):
+            paths.add_folders(listing, "label", level)
+            return
     levels = [level for level in paths.unexplained_levels(listing, hierarchy) if not level.is_storage]
     if levels:
         listing.add("folder", levels[0].folders, paths.FROM_FOLDERS)

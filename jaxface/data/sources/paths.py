@@ -1,5 +1,7 @@
 """Columns that images' paths give: by a pattern, by a known layout, or by their folders."""
 
+import itertools
+
 from jaxface.data import people
 from jaxface.data.columns import COORDINATES, determines, same_groups
 from jaxface.data.faces import Origin
@@ -36,7 +38,7 @@ def add_known_people(listing: Listing) -> None:
 
 
 def layout_origin(kind: str) -> Origin:
-    return Origin(f"the {kind} layout")
+    return Origin(f"the {kind} layout of the file names")
 
 
 def add_folders(listing: Listing, column: str, level: Level) -> None:
@@ -54,7 +56,7 @@ def add_split(listing: Listing) -> None:
 
 def unexplained_levels(listing: Listing, hierarchy: Hierarchy) -> list[Level]:
     """The levels of folders that say something that no column does."""
-    columns = [values for name, values in listing.columns.items() if name not in COORDINATES]
+    columns = [values for name, values in listing.columns.items() if name not in ("subject", *COORDINATES)]
     return [
         level
         for level in hierarchy.levels
@@ -67,7 +69,7 @@ def follows_people(listing: Listing, level: Level) -> bool:
     subjects = listing.columns.get("subject")
     if subjects is None:
         return False
-    if len(set(subjects)) > 1 and determines(level.folders, subjects):
+    if listing.label_columns and len(set(subjects)) > 1 and determines(level.folders, subjects):
         return True
     for folder, subject, path in zip(level.folders, subjects, listing.paths, strict=True):
         is_numbered_in_name = folder.isdigit() and f"_{folder}_" in path.rpartition("/")[2]
@@ -83,11 +85,13 @@ def suggest_people(listing: Listing, pattern: str | None) -> None:
     hierarchy = Hierarchy(listing.paths)
     label_levels = {}
     if pattern or listing.origins.get("label") == FROM_FOLDERS:  # the new pattern must give these labels too
-        for name in listing.label_columns:
-            label_levels |= {name: level for level in hierarchy.levels if level.folders == listing.columns[name]}
+        for name, level in itertools.product(listing.label_columns, hierarchy.levels):
+            if level.folders == listing.columns[name]:
+                label_levels[name] = level
     for level in unexplained_levels(listing, hierarchy):
         if not level.is_storage and people.could_name_people("", level.folders):
-            keys = {"data.pattern": hierarchy.pattern(label_levels | {"subject": level})}
+            folders = hierarchy.pattern(label_levels | {"subject": level}).removesuffix("*")
+            keys = {"data.pattern": folders + (pattern or "*").rpartition("/")[2]}
             listing.possible_people.append(Choice(f"The folders {level.examples()} are people", keys))
 
 

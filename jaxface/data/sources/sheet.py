@@ -119,7 +119,10 @@ def _read_text(path: Path, chosen: Mapping[str, str]) -> _Cells:
         reader = _reader(itertools.chain(head[start.line :], file), start.separator)
         try:
             header = start.header or next(reader)
-            return _Cells(header, {start.line + reader.line_num: row for row in reader})  # type: ignore[attr-defined]
+            rows = {}
+            for row in reader:
+                rows[start.line + reader.line_num] = row  # type: ignore[attr-defined]
+            return _Cells(header, rows)
         except csv.Error as error:
             raise InputError(f"{path} is not valid CSV ({error}); look for a quote that is never closed.") from None
 
