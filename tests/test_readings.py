@@ -294,7 +294,8 @@ def test_pointing04s_names_and_boxes():
     Path("faces/Person01/person01109-60+30.txt").write_text("person01109-60+30.jpg\n\nFace\n6\n7\n4\n2\n")
     rows = jaxface.load("faces").table.drop(columns="path")
     assert rows.iloc[0].to_dict() == {
-        "subject": "01", "series": "1", "tilt": "-60", "pan": "30", "box_x": 4, "box_y": 6, "box_width": 4, "box_height": 2,
+        "subject": "01", "series": "1", "tilt": "-60", "pan": "30",
+        "box_x": 4, "box_y": 6, "box_width": 4, "box_height": 2,
     }  # fmt: skip
     assert rows["pan"].tolist() == ["30", "-90"]
 

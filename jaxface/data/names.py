@@ -47,10 +47,11 @@ def as_number(name: str) -> Decimal | None:
 
 
 def spelling_key(name: str, is_person: bool = False) -> str | Decimal:
-    """What all spellings of one name share: `Happy ` is `happy`, `1.0` is `1`, and the person `p07` is `p7`."""
+    """What all spellings of one name share: `Happy. ` is `happy`, `1.0` is `1`, and the person `p07` is `p7`."""
     text = unicodedata.normalize("NFKC", clean(name)).casefold()
     if (number := as_number(text)) is not None:
         return number
+    text = text.removesuffix(".") or text
     return _LEADING_ZEROS.sub("", text) if is_person else text
 
 

@@ -26,7 +26,8 @@ class Layout(NamedTuple):
 
     @property
     def fields(self) -> list[str]:
-        return list(re.compile(self.pattern).groupindex)
+        """The columns: first those that are decoded, since they are what the data set is about."""
+        return list(dict.fromkeys([*self.decoders, *re.compile(self.pattern).groupindex]))
 
     def read(self, paths: Sequence[str]) -> list[dict[str, str] | None]:
         """The fields of each path, or None for one that does not fit."""
@@ -76,7 +77,7 @@ LAYOUTS = {
     "ck+": Layout(r"(?P<subject>S\d{3})_\d{3}_\d{8}" + ANY_EXTENSION),
     "pointing04": Layout(
         r"person(?:ne)?(?P<subject>\d\d)(?P<series>[12])\d\d(?P<tilt>[-+]\d\d?)(?P<pan>[-+]\d\d?)" + ANY_EXTENSION,
-        decoders={"tilt": _angle, "pan": _angle},
+        decoders={"pan": _angle, "tilt": _angle},
         not_faces=r"(^|/)Front/",
         mirrored={"pan": "negate", "tilt": "keep", "series": "keep"},
     ),

@@ -157,7 +157,7 @@ def _read_workbook(path: Path, chosen: Mapping[str, str]) -> _Cells:
         raise InputError(f"cannot read {path} ({error}): it is damaged, or not an Excel workbook.") from None
     tables = {}
     for title, frame in frames.items():
-        rows = frame.to_numpy().tolist()
+        rows = frame.fillna("").to_numpy().tolist()  # a cell such as #N/A is blank
         start = next((i for i, row in enumerate(rows[:_TITLE_LINES]) if _is_header(row, chosen)), None)
         if start is not None:
             tables[title] = _Cells(rows[start], dict(enumerate(rows[start + 1 :], start + 2)))
@@ -166,7 +166,7 @@ def _read_workbook(path: Path, chosen: Mapping[str, str]) -> _Cells:
             f"{path} lists images on several sheets ({some(tables)}); save the one to use as its own file."
         )
     if not tables:
-        first_rows = [row for frame in frames.values() for row in frame.to_numpy()[:1]]
+        first_rows = [row for frame in frames.values() for row in frame.fillna("").to_numpy()[:1]]
         raise _no_header(path, ", ".join(first_rows[0]) if first_rows else "")
     return tables.popitem()[1]
 
@@ -183,9 +183,11 @@ def _find_start(lines: list[str], chosen: Mapping[str, str]) -> _Start | None:
         if rows and len(rows[0]) > 1 and _IMAGE_NAME.fullmatch(rows[0][0].strip()):
             others = ["label"] if len(rows[0]) == 2 else [f"column_{i + 1}" for i in range(1, len(rows[0]))]
             return _Start(filled[0], separator, ["path", *others])
-    # Any title holds spaces, so a header that is split by them must be as wide as the next line.
+    # Any title holds spaces, so a header that is split by them needs a row below it to show what it is.
     for position, (cells, following) in enumerate(itertools.pairwise(rows)):
-        if len(cells) == len(following) and _is_header(cells, chosen):
+        names_image = any(map(_IMAGE_NAME.fullmatch, following))
+        is_row = len(cells) == len(following) or (names_image and len(cells) < len(following))
+        if is_row and _is_header(cells, chosen):
             return _Start(filled[position], " ")
     return None
 
