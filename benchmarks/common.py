@@ -1,5 +1,7 @@
 """Timing, data and printing that the benchmarks share."""
 
+import contextlib
+import io
 import json
 import os
 import platform
@@ -48,9 +50,10 @@ def synthetic(count, height, width, classes=7, people=40):
 
 
 def seconds(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+    with contextlib.redirect_stderr(io.StringIO()):  # each run says what it read
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
 
 
 def race(contenders, repeats=5):
@@ -66,7 +69,9 @@ def process(*arguments, cache=None):
     environment = os.environ | ({"JAXFACE_CACHE": str(cache)} if cache else {})
     # A child inherits its parent's peak, so a small launcher stands between them.
     launcher = (
-        "import json, resource, subprocess, sys, time; t = time.perf_counter();"
+        "import contextlib
+import io
+import json, resource, subprocess, sys, time; t = time.perf_counter();"
         "done = subprocess.run([sys.executable, *sys.argv[1:]], capture_output=True, text=True);"
         "sys.exit(done.stderr) if done.returncode else print(json.dumps([time.perf_counter() - t,"
         "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, done.stdout]))"
