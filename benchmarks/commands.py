@@ -115,7 +115,7 @@ def each_command():
 
 def shipped():
     """Name sweeps after `shipped` to time only those."""
-    from jaxface.spec.files import shipped
+    from jaxface.config.files import shipped
 
     table("sweep on CMU, with its report", "s", "peak MB", "headline %")
     for sweep in [sweep for sweep in shipped() if sweep in sys.argv] or [

@@ -59,7 +59,7 @@ def seconds(work):
 def race(contenders, repeats=5):
     """Each contender's best warm time. They take turns, so that a noisy moment hits them all."""
     for work in contenders.values():
-        work()
+        seconds(work)
     rounds = [{name: seconds(work) for name, work in contenders.items()} for _ in range(repeats)]
     return {name: min(times[name] for times in rounds) for name in contenders}
 
@@ -100,7 +100,7 @@ def main(*benchmarks):
     """Run the benchmarks named on the command line, or all of them."""
     import jax
 
-    from jaxface.engine.tiling import local_hardware
+    from jaxface.training.tiling import local_hardware
 
     hardware = local_hardware()
     print(f"Python {platform.python_version()}, JAX {jax.__version__}, {hardware.devices} × {hardware.kind}")

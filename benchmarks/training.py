@@ -195,14 +195,14 @@ def convnets():
     """`vmap` over seeds against `lax.map`, which is what a tile of one lane amounts to."""
     from unittest import mock
 
-    from jaxface.engine.tiling import Tiling
+    from jaxface.training.tiling import Tiling
 
     faces, split = cmu_split(408, 200)
     sweep = sweep_for(split, (30, 32), None, 8, epochs=2) | {"model": {"kind": "convnet"}}
 
     def timed(lanes):
         with mock.patch(
-            "jaxface.engine.plan.choose_tiling",
+            "jaxface.estimators.descent.choose_tiling",
             lambda c, runs, e, h: Tiling(h.devices, runs // h.devices // lanes, lanes),
         ):
             jaxface.run(sweep, faces)

@@ -19,6 +19,9 @@ Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", hel
 Source = Annotated[
     str | None, typer.Option(metavar="SOURCE", help="demo, cmu, a folder, an archive, a table, an .npz or a .mat.")
 ]
+OwnSweep = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The sweep file that names your own network or features.")
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -41,7 +44,7 @@ def run(
     memory: Annotated[float | None, typer.Option(metavar="GB", min=0.001, help="Memory for a block of runs.")] = None,
 ) -> None:
     """Train a sweep, print its table, and write its results and report."""
-    from jaxface.spec.files import parse_overrides, read_sweep
+    from jaxface.config.files import parse_overrides, read_sweep
 
     parsed = read_sweep(sweep, parse_overrides(assignments or ()))
 
@@ -89,7 +92,7 @@ def inspect(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: reports/inspect-<source>]")] = None,
 ) -> None:
     """Count a data set's images, audit it, and draw a contact sheet of what a model will see."""
-    from jaxface.spec.files import parse_overrides, read_sweep
+    from jaxface.config.files import parse_overrides, read_sweep
 
     is_sweep = source.lower().endswith(".toml")
     sweep = read_sweep(source if is_sweep else {}, parse_overrides(assignments or ()))
@@ -102,7 +105,7 @@ def inspect(
 @app.command()
 def sweeps(name: Annotated[str | None, typer.Argument(help="Print this sweep, to start from.")] = None) -> None:
     """List the shipped sweeps, or print one."""
-    from jaxface.spec.files import find, parse, shipped
+    from jaxface.config.files import find, parse, shipped
 
     if name:
         set_stdout_encoding("utf-8")
@@ -120,11 +123,12 @@ def export(
     setting: Annotated[int | None, typer.Option(help="Take the setting with this number.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Save an ensemble of this many seeds.")] = 1,
     data: Source = None,
+    sweep: OwnSweep = None,
 ) -> None:
     """Refit the best setting on all the data, and save it as one file."""
     from jaxface.deploy.refit import export
 
-    print(export(folder, model, variant=variant, setting=setting, seeds=seeds, data=data).describe())
+    print(export(folder, model, variant=variant, setting=setting, seeds=seeds, data=data, sweep=sweep).describe())
     say(f"Wrote {model}")
 
 
@@ -138,6 +142,7 @@ def predict(
     people: Annotated[
         str | None, typer.Option(metavar="PATTERN", help="Who is pictured, such as '{subject}/*', for a centred model.")
     ] = None,
+    sweep: OwnSweep = None,
 ) -> None:
     """Print each image's label and class scores."""
     from jaxface.deploy.model import load_model
@@ -145,7 +150,7 @@ def predict(
 
     if csv:
         set_stdout_encoding("utf-8")
-    print_columns(load_model(model).columns(images, people), csv)
+    print_columns(load_model(model, sweep=sweep).columns(images, people), csv)
 
 
 def main() -> None:

@@ -1,61 +1,36 @@
-"""`jaxface.sweep_model`: the same sweeps and reports for a model of your own."""
+"""`jaxface.sweep_model`: the same sweeps and reports for any `loss(params, batch)` on any pytree."""
 
-import itertools
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 
-from jaxface import devices
-from jaxface.data.splits import Fold
-from jaxface.engine import batch
-from jaxface.engine.baselines import baselines
-from jaxface.engine.bench import score
-from jaxface.engine.jobs import Outcome
-from jaxface.engine.networks import stack_knobs
-from jaxface.engine.tiling import Hardware, choose_tiling, local_hardware, traced_cost
+from jaxface.arrays import FLAT, ArraySource, divide
+from jaxface.config import axes
+from jaxface.config.grid import check_size, read_seeds
+from jaxface.engine.experiment import Experiment
 from jaxface.errors import InputError, some
-from jaxface.experiment import machine
-from jaxface.results.collect import Collector, Design
-from jaxface.spec.files import plain
-from jaxface.spec.grid import check_size, read_seeds
-from jaxface.spec.schema import Train
-from jaxface.system import Advance, digest, progress, say, share_of
-from jaxface.training.learner import Knobs, Parts, Rows
-from jaxface.training.user import UserModel, accepts
+from jaxface.estimators.baselines import BASELINES
+from jaxface.estimators.descent import GradientDescent
+from jaxface.estimators.own_loss import OwnLoss
+from jaxface.interfaces.examples import Parts
+from jaxface.interfaces.keys import Keys, checked_arguments, parameters, plain, show
+from jaxface.interfaces.records import Trial
+from jaxface.results.collect import Design
+from jaxface.runner import Description, run_experiment
+from jaxface.system import digest, say
+from jaxface.training.objective import check_factory
 
-_RESERVED = {
-    "key",
-    "setting",
-    "variant",
-    "fold",
-    "seed",
-    "status",
-    "epoch",
-    "epochs",
-    "seconds",
-    "form",
-    "label",
-    "class",
-    "image",
-}
-_RESERVED |= {
-    "role",
-    "path",
-    "subject",
-    "prediction",
-    "baseline",
-    "partiality",
-    "batch_size",
-    "n",
-    "runs",
-    "diverged",
-    "data",
-}
+_OPTIONS = ("batch_size", "goal", "min_grad", "max_fail", "form")
+# Names that the results or the loop use themselves.
+_RESERVED = frozenset(
+    "key training setting variant trial fold seed status epoch epochs seconds form label class image role path subject "  # noqa: SIM905
+    "prediction baseline partiality batch_size n runs diverged data params".split()
+)
 
 
 def sweep_model(
@@ -65,159 +40,168 @@ def sweep_model(
     train: Any,
     test: Any = None,
     *,
-    grid: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
     seeds: int | Sequence[int] = 10,
     epochs: int = 200,
     validation: Any = None,
     metrics: Mapping[str, Callable[..., Any]] | None = None,
     predict: Callable[..., Any] | None = None,
     title: str = "Sweep",
+    groups: Any = None,
+    split: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    report: bool = True,
+    cluster: Any = None,
+    memory: float | None = None,
+    keep_params: bool = False,
     **options: Any,
 ) -> xr.Dataset:
-    """Train a model for every seed and every point of a grid, and return results that `write_report` accepts.
+    """Train a model for every seed, fold and point of a grid, and return the stacked results.
 
-    Each function gets, as keywords, the grid's keys that it names. An axis with a float in it is traced
-    and batched; any other axis, such as a width, is static and compiles once for each value.
+    Each function gets, as keywords, the grid's keys that it names. Floats are batched, unless a function branches
+    on them; any other value, such as a width, compiles once.
 
     Args:
         init: `init(key)` → parameters.
-        loss: `loss(params, batch)` → the mean loss. If it names `key`, it gets a fresh one for each update.
+        loss: `loss(params, batch)` → the mean loss. If it names `key`, it gets a fresh one for each update. If it
+            names `training`, that is false whenever it is only measured.
         optimizer: a factory of optax transforms, such as `optax.adam`.
         train, test, validation: pytrees of arrays with a row for each example. Validation turns on early stopping.
-        metrics: further functions of `(params, batch)`, reported as `train_<name>` and `test_<name>`.
+        grid: lists of values to cross, by key; or a list of points, each a dict.
+        seeds: a count, or the seeds themselves.
+        epochs: passes over the training rows.
+        metrics: further functions of `(params, batch)`, reported for each part and as curves.
         predict: `predict(params, x)` → (example, class) scores, for batches `(x, labels)`. It adds accuracy.
-        options: `batch_size`, `goal`, `min_grad` and `max_fail`, as in a sweep's `[train]`.
+        title: of the report.
+        groups: the person, say, of each training row, so that none is on two sides of a split. With `test` or
+            `validation`, a dict that has the groups of each part.
+        split: the keys of a sweep's `[split]`. With this or `groups`, settings are chosen on inner folds, and
+            without `test` the training rows are dealt into folds.
+        out, report, cluster, memory, keep_params: as for `run`.
+        options: `batch_size`, `goal`, `min_grad`, `max_fail` and `form`, as in a sweep's `[train]`.
+
+    Example:
+        >>> x = np.random.default_rng(0).normal(size=(60, 3))
+        >>> results = jaxface.sweep_model(
+        ...     lambda key: jnp.zeros(3),
+        ...     lambda weights, batch: jnp.mean((batch[0] @ weights - batch[1]) ** 2),
+        ...     optax.sgd,
+        ...     (x, x.sum(axis=1)),
+        ...     grid={"learning_rate": [0.001, 0.1]},
+        ...     split={"folds": 3},
+        ... )
     """
-    if unknown := options.keys() - {"batch_size", "goal", "min_grad", "max_fail"}:
+    if unknown := options.keys() - set(_OPTIONS):
         raise InputError(f"sweep_model has no option {some(unknown)}; numbers to sweep go in grid=.")
-    rules, seeds = Train.checked(plain({"epochs": epochs, **options})), read_seeds(plain(seeds))
-    data = Parts(train, validation, test).map(_rows)
-    axes = _axes(plain(grid or {}), [init, loss, optimizer, predict, *(metrics or {}).values()])
-    check_size(math.prod(map(len, axes.values())), len(seeds), 1)
-    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    traced = {
-        name
-        for name, values in axes.items()
-        if all(type(value) in (int, float) for value in values) and float in map(type, values)
-    }
+    check_factory(optimizer)
+    metrics = dict(metrics or {})
+    _check_metrics(metrics, predict is not None)
+    rules = checked_arguments("train", GradientDescent, plain({"epochs": epochs, **options}), skip=1)
+    seed_list = read_seeds(plain(seeds))
+    points = _points(grid or {}, [init, loss, optimizer, predict, *metrics.values()], len(seed_list))
 
-    fold, labels, classes = _split(data, predict is not None)
-    say(f"Read {_attrs(title, data, fold)['split']}, split as they were given. Their people are unknown.")
-    names = [
-        f"{part}_{name}" for name in ("loss", *(metrics or ())) for part in ("train", "test") if getattr(data, part)
-    ]
-    names += ["train_accuracy", "test_accuracy", "balanced_accuracy", "partiality"] if predict else []
-    swept = {name: [point[name] for point in points] for name in axes}
-    design = Design(
-        [title] * len(points),
-        np.arange(len(points)),
-        swept,
-        seeds,
-        [fold],
-        [],
-        epochs,
-        [*names, "seconds"],
-        classes,
-        labels,
-    )
-    collector, hardware = Collector(design), local_hardware()
+    source = ArraySource(Parts(train, validation, test), classifies=predict is not None)
+    population, splits = divide(source, groups, split, nested=len(points) > 1)
+    if "max_fail" in rules and not len(splits.outer[0].validation):
+        raise InputError("max_fail needs validation=, or split={'validation': 0.25}.")
+    people = f"in {len(population.people):,} groups" if population.people else "whose people are unknown"
+    findings = [f"Read {len(population.labels):,} rows {people}. The split is {splits.description}.", *splits.findings]
+    for finding in findings:
+        say(finding)
 
-    groups = defaultdict(list)
-    for number, point in enumerate(points):
-        groups[tuple((name, value) for name, value in point.items() if name not in traced)].append(number)
-    size = None if rules.batch_size in (None, "full") or rules.batch_size >= len(fold.train) else rules.batch_size
-    with progress("Training", len(points) * len(seeds)) as advance:
-        for static, members in groups.items():
-            model = UserModel(init, loss, optimizer, tuple((metrics or {}).items()), predict, static, size)
-            numbers = [{f"grid.{name}": float(points[i][name]) for name in traced} for i in members]
-            which, slot = np.divmod(np.arange(len(members) * len(seeds)), len(seeds))
-            knobs = stack_knobs([_loop_knobs(rules, data) | row for row in numbers], which, np.array(seeds)[slot])
-            for runs, values in _train(model, knobs, data, hardware, advance):
-                if predict:
-                    values |= score(values.pop("scores"), values["status"], labels[fold.test], fold)
-                place = {"fold": np.array(0), "setting": np.array(members)[which[runs]], "seed": slot[runs]}
-                collector.add(values | place)
-
-    coords = {}
-    if predict:
-        x = np.concatenate([rows.arrays[0].reshape(len(rows.weights), -1) for rows in data if rows])
-        collector.add(baselines(x, labels, fold) | {"fold": np.array(0)})
-        coords["path"] = "image", np.char.mod("row %d", np.arange(len(x)) + 1)
-        coords["subject"] = "image", np.full(len(x), "")
-    return collector.dataset(coords, _attrs(title, data, fold) | machine(hardware))
-
-
-def _train(
-    model: UserModel, knobs: Knobs, data: Parts, hardware: Hardware, advance: Advance
-) -> Iterator[tuple[np.ndarray, Outcome]]:
-    """The positions of each block's runs among `knobs`, and their values."""
-    count, placed = len(knobs["seed"]), devices.put(data, devices.SHARED)
-    cost = traced_cost(model, {name: values[0] for name, values in knobs.items()}, data)
-    tiling, epoch_seconds = choose_tiling(cost, count, knobs["epochs"][0], hardware), cost.operations / hardware.speed
-    for runs in np.split(np.arange(count), range(tiling.size, count, tiling.size)):
-        block, report = {name: values[runs] for name, values in knobs.items()}, share_of(advance, len(runs))
-        values, _, seconds = batch.train(model, block, placed, tiling, epoch_seconds, runs[:0], report)
-        yield runs, values | {"seconds": np.full(len(runs), seconds / len(runs))}
-
-
-def _attrs(title: str, data: Parts, fold: Fold) -> dict[str, str]:
-    fingerprint = digest(*map(np.ascontiguousarray, jax.tree.leaves(data)))
-    parts = [f"{len(rows):,} {part} rows" for part, rows in fold._asdict().items() if len(rows)]
-    attrs = {"title": title, "label": "label", "data_title": "arrays", "data_layout": "arrays", "findings": "[]"}
-    attrs |= {"split": ", ".join(parts), "split_by": "row"}
-    return attrs | dict.fromkeys(("data_fingerprint", "split_fingerprint", "work"), fingerprint)
-
-
-def _rows(arrays: Any) -> Rows:
-    arrays = jax.tree.map(np.asarray, arrays)
-    lengths = {leaf.shape[0] if leaf.ndim else 0 for leaf in jax.tree.leaves(arrays)}
-    if len(lengths) != 1 or 0 in lengths:
-        raise InputError(
-            f"the arrays of train, validation or test need the same number of rows, but have {some(lengths)}."
+    trials = []
+    for point in dict.fromkeys(points):
+        objective = OwnLoss(
+            keys=point,
+            init_params=init,
+            batch_loss=loss,
+            factory=optimizer,
+            metrics=tuple(metrics.items()),
+            predict=predict,
+            classes=len(population.classes),
         )
-    return Rows(arrays, np.ones(lengths.pop(), np.float32))
-
-
-def _axes(grid: dict[str, Any], functions: list) -> dict[str, list]:
-    for name, values in grid.items():
-        if name in _RESERVED or not name.isidentifier() or values == []:
-            raise InputError(f"the grid's key {name!r} is empty, or is a name that the results use; rename it.")
-        if not any(accepts(function, name) for function in functions if function):
-            raise InputError(f"the grid has {name}, but no function has an argument of that name.")
-    return {
-        name: [
-            tuple(value) if isinstance(value, list) else value
-            for value in (values if isinstance(values, list) else [values])
+        name = str([sorted(rules.items()), {key: _text(value) for key, value in sorted(point.items())}])
+        trials.append(
+            Trial(
+                name=name, preprocessing=None, estimator=GradientDescent(objective, **rules), has_rivals=len(points) > 1
+            )
+        )
+    number = {point: position for position, point in enumerate(dict.fromkeys(points))}
+    if predict:
+        trials += [
+            Trial(name=name, preprocessing=FLAT, estimator=item, is_baseline=True) for name, item in BASELINES.items()
         ]
-        for name, values in grid.items()
+
+    parts = ["train", *(part for part in ("validation", "test") if len(getattr(splits.outer[0], part)))]
+    names = [f"{part}_{name}" for name in ("loss", *metrics) for part in parts]
+    if predict:
+        names += ["train_accuracy", "test_accuracy", "balanced_accuracy", "partiality"]
+    design = Design(
+        variants=[title] * len(points),
+        distinct=np.array([number[point] for point in points]),
+        swept={key: [point.get(key) for point in points] for key in dict.fromkeys(k for p in points for k in p)},
+        seeds=seed_list,
+        outer=splits.outer,
+        inner=splits.inner,
+        epochs=epochs,
+        metrics=[*names, "seconds"],
+        task=source.task,
+        targets=population.labels,
+    )
+    split_key = digest(*(rows for fold in splits.outer for rows in (fold.train, fold.validation, fold.test)))
+    attrs = {"title": title, "label": "label", "data_title": "arrays", "data_layout": "arrays"}
+    attrs |= {"findings": json.dumps(splits.findings), "split": splits.description, "split_by": splits.by}
+    attrs |= {"data_fingerprint": source.fingerprint, "split_fingerprint": split_key}
+    coords = {
+        "path": ("image", np.char.mod("row %d", np.arange(len(population.labels)) + 1)),
+        "subject": ("image", population.subject_names),
     }
+    experiment = Experiment(
+        source=source,
+        trials=trials,
+        outer=splits.outer,
+        inner=splits.inner,
+        seeds=seed_list,
+        data_key=source.fingerprint,
+        keep_params=keep_params,
+    )
+    description = Description(design, coords, attrs, digest(source.fingerprint, split_key))
+    return run_experiment(experiment, description, None if out is None else Path(out), report, cluster, memory)
 
 
-def _split(data: Parts, classifies: bool) -> tuple[Fold, np.ndarray, list[str]]:
-    """The rows of all parts, numbered in order; with a classifier, their labels and the classes too."""
-    sizes = [len(rows.weights) if rows else 0 for rows in data[:3]]
-    train, validation, test = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:2])
-    fold = Fold(train, validation, test)
-    if not classifies:
-        return fold, np.zeros(0, int), []
-    pairs = [rows.arrays for rows in data if rows]
-    if data.test is None or not all(
-        isinstance(p, tuple | list) and len(p) == 2 and p[1].ndim == 1 and p[1].dtype.kind in "iu" and p[1].min() >= 0
-        for p in pairs
-    ):
-        raise InputError("predict= needs train and test as (x, labels), with the labels as whole numbers from 0.")
-    labels = np.concatenate([pair[1] for pair in pairs]).astype(int)
-    return fold, labels, [str(label) for label in range(labels.max() + 1)]
+def _check_metrics(metrics: Mapping[str, Callable], classifies: bool) -> None:
+    for name in metrics:
+        is_taken = name in ("loss", "curve") or (classifies and name == "accuracy")
+        if is_taken or not name.isidentifier():
+            raise InputError(f"the metric {name!r} needs another name: one word that the results do not use already.")
 
 
-def _loop_knobs(rules: Train, data: Parts) -> dict[str, Any]:
-    knobs: dict[str, Any] = {"epochs": rules.epochs}
-    if rules.goal is not None or rules.min_grad:
-        knobs["goal"] = -np.inf if rules.goal is None else rules.goal
-    if rules.min_grad:
-        knobs["min_grad"] = rules.min_grad
-    if data.validation:
-        knobs |= {"early_stopping": True, "max_fail": 5 if rules.max_fail is None else rules.max_fail}
-    elif rules.max_fail is not None:
-        raise InputError("max_fail needs validation=.")
-    return knobs
+def _points(grid: Any, functions: list, seeds: int) -> list[Keys]:
+    if isinstance(grid, Mapping):
+        crossed = axes.make_axes(plain(grid), together=[], samples=None, seed=0)
+        check_size(axes.size(crossed), seeds, 1)
+        points = list(axes.points(crossed))
+    elif isinstance(grid, Sequence) and all(isinstance(point, Mapping) for point in grid):
+        check_size(len(grid), seeds, 1)
+        points = plain(list(grid))
+    else:
+        raise InputError("grid should be a dict of lists to cross, or a list of dicts that are each one point.")
+
+    named = {name for function in functions if function for name in parameters(function)}
+    real = {name for point in points for name, value in point.items() if isinstance(value, float)}
+    for name in {name for point in points for name in point}:
+        if name in _RESERVED or not name.isidentifier():
+            raise InputError(f"the grid's key {name!r} is a name that the results use; rename it.")
+        if name not in named:
+            raise InputError(f"the grid has {name}, but no function has an argument of that name.")
+
+    def typed(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(value)
+        return float(value) if name in real and type(value) is int else value
+
+    return [Keys({name: typed(name, value) for name, value in point.items()}) for point in points]
+
+
+def _text(value: Any) -> str:
+    return repr(value) if isinstance(value, float) else show(value)

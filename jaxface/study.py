@@ -8,23 +8,34 @@ from typing import Any
 
 import numpy as np
 
+from jaxface.config.build import make_estimator, make_preprocessing
+from jaxface.config.grid import Sweep, check_size
+from jaxface.config.settings import Setting
 from jaxface.data.cohort import Cohort, gather
 from jaxface.data.faces import Faces
+from jaxface.data.options import Data
 from jaxface.data.sources.opening import Source, open_source
 from jaxface.data.splits import Splits, make_splits
+from jaxface.engine.experiment import Experiment
+from jaxface.engine.plan import Plan
 from jaxface.errors import Choice, InputError, ask
-from jaxface.features.pipeline import input_shape
+from jaxface.estimators.baselines import BASELINES
+from jaxface.interfaces.keys import show
+from jaxface.interfaces.records import Trial
+from jaxface.networks.network import Network
 from jaxface.results.collect import Design
-from jaxface.spec.grid import Sweep, check_size
-from jaxface.spec.schema import Data, Setting
+from jaxface.runner import Description
 from jaxface.system import digest, say
+from jaxface.transforms.pipeline import Pipeline, Preprocessing
 
 DataLike = Faces | Source | None
+# The settings with users' own objects that this process has run, by their trial's key, so that they can be exported.
+OWN_SETTINGS: dict[Any, Setting] = {}
 
 
 @dataclass(frozen=True)
 class Study:
-    """Variants may share a setting, which is then trained once: `settings` are the distinct ones."""
+    """Variants may share a setting, which is then trained once."""
 
     sweep: Sweep
     cohort: Cohort
@@ -32,12 +43,52 @@ class Study:
     findings: list[str]
 
     @cached_property
-    def settings(self) -> list[Setting]:
-        return list(dict.fromkeys(row.setting for row in self.sweep.rows))
+    def settings(self) -> dict[Setting, str]:
+        """The distinct settings, each with its JSON."""
+        return {setting: setting.to_json() for setting in dict.fromkeys(row.setting for row in self.sweep.rows)}
+
+    @cached_property
+    def source(self) -> Pipeline:
+        return Pipeline(self.cohort, self.sweep.report.faces)
+
+    def experiment(self, keep_params: bool = False) -> Experiment:
+        """A trial for each distinct setting, and then the baselines."""
+        sizes = Counter(row.variant for row in self.sweep.rows)
+        rivals = {row.setting for row in self.sweep.rows if sizes[row.variant] > 1}
+        preprocessings: dict[tuple, Preprocessing] = {}
+        trials = []
+        for setting, name in self.settings.items():
+            tables = setting.image, setting.augment, setting.features, setting.projection
+            if tables not in preprocessings:
+                preprocessings[tables] = make_preprocessing(setting)
+            estimator = make_estimator(setting)
+            trials.append(
+                Trial(
+                    name=name, preprocessing=preprocessings[tables], estimator=estimator, has_rivals=setting in rivals
+                )
+            )
+        raw = Preprocessing(self.sweep.rows[0].setting.view)
+        for name, estimator in BASELINES.items():
+            trials.append(Trial(name=f"{name} {raw.view}", preprocessing=raw, estimator=estimator, is_baseline=True))
+        return Experiment(
+            source=self.source,
+            trials=trials,
+            outer=self.splits.outer,
+            inner=self.splits.inner,
+            seeds=self.sweep.seeds,
+            data_key=digest(self.cohort.fingerprint, self.cohort.label, self.cohort.mirror_rule),
+            keep_params=keep_params,
+        )
+
+    def remember_own(self, plan: Plan) -> None:
+        for key, (setting, text) in zip(plan.keys, self.settings.items(), strict=False):
+            if "(own)" in text or '{"object":' in text:
+                OWN_SETTINGS[key] = setting
 
     @cached_property
     def design(self) -> Design:
-        rows, number = self.sweep.rows, {setting: i for i, setting in enumerate(self.settings)}
+        rows = self.sweep.rows
+        number = {setting: i for i, setting in enumerate(self.settings)}
         return Design(
             variants=[row.variant for row in rows],
             distinct=np.array([number[row.setting] for row in rows]),
@@ -45,17 +96,14 @@ class Study:
             seeds=self.sweep.seeds,
             outer=self.splits.outer,
             inner=self.splits.inner,
-            epochs=max(setting.train.epochs or 0 for setting in self.settings),
-            classes=self.cohort.classes,
-            labels=self.cohort.labels,
+            epochs=max(setting.train.get("epochs", 0) for setting in self.settings),
+            task=self.source.task,
+            targets=self.cohort.labels,
         )
 
     @property
-    def chosen_among(self) -> np.ndarray:
-        """Whether each distinct setting has rivals within a variant, and so needs inner folds."""
-        sizes, needed = Counter(self.design.variants), np.zeros(len(self.settings), bool)
-        needed[self.design.distinct[[sizes[name] > 1 for name in self.design.variants]]] = bool(self.splits.inner)
-        return needed
+    def description(self) -> Description:
+        return Description(self.design, self.coords(), self.attrs(), self.identity)
 
     @cached_property
     def split_key(self) -> str:
@@ -74,9 +122,9 @@ class Study:
     def coords(self) -> dict[str, Any]:
         cohort = self.cohort
         return {
-            "resolved": ("setting", np.array([row.setting.to_json() for row in self.sweep.rows], object)),
+            "resolved": ("setting", np.array([self.settings[row.setting] for row in self.sweep.rows], object)),
             "path": ("image", np.array(cohort.names, object)),
-            "subject": ("image", np.array(cohort.people or [""])[cohort.subjects * bool(cohort.people)]),
+            "subject": ("image", cohort.subject_names),
             "face_missed": ("image", cohort.missed),
         }
 
@@ -85,7 +133,7 @@ class Study:
         return {
             "title": sweep.title,
             "name": sweep.name,
-            "sweep": json.dumps(sweep.document),
+            "sweep": json.dumps(sweep.document, default=_name),
             "data": cohort.recipe.model_dump_json(exclude_defaults=True),
             "data_title": cohort.title,
             "data_layout": cohort.layout,
@@ -100,19 +148,21 @@ class Study:
         }
 
 
+def _name(value: Any) -> str:
+    return value.title if isinstance(value, Network) else show(value)[:100]
+
+
 def open_faces(spec: Data, data: DataLike) -> Faces:
     return data if isinstance(data, Faces) else open_source(spec, data)
 
 
 def prepare(sweep: Sweep, data: DataLike) -> Study:
-    views = dict.fromkeys(row.setting.image.view for row in sweep.rows)
+    views = dict.fromkeys(row.setting.view for row in sweep.rows)
     cohort = gather(open_faces(sweep.data, data), sweep.data, views)
     if cohort.possible_people and sweep.split.by != "image":
         nobody = Choice("Nothing here names them, so one person may be in training and test", {"split.by": "image"})
         raise ask(f"who is pictured in {cohort.source}?", [*cohort.possible_people, nobody])
     sweep, left_out = _check_centring(sweep, cohort)
-    for setting in {(*row.setting[:4], row.setting.model): row.setting for row in sweep.rows}.values():
-        input_shape(setting, cohort)
     rivals = len({row.variant for row in sweep.rows}) < len(sweep.rows)
     splits = make_splits(cohort, sweep.split, nested=rivals and sweep.split.select == "nested")
     check_size(len(sweep.rows), len(sweep.seeds), len(splits.outer) + len(splits.inner))
@@ -123,7 +173,7 @@ def prepare(sweep: Sweep, data: DataLike) -> Study:
 
 def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
     """Refuse per-person centring that the data cannot support, or leave it out where it is optional."""
-    centred = [row for row in sweep.rows if row.setting.features.center == "person"]
+    centred = [row for row in sweep.rows if row.setting.features["center"] == "person"]
     if not centred:
         return sweep, []
     if not cohort.people or sweep.split.by == "image":
@@ -150,7 +200,7 @@ def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
 
 
 def _mirroring(sweep: Sweep, cohort: Cohort) -> list[str]:
-    if not any(row.setting.augment.mirror for row in sweep.rows):
+    if not any(row.setting.augment["mirror"] for row in sweep.rows):
         return []
     changes = [
         f"{name} → {cohort.classes[other] if other >= 0 else 'not used'}"

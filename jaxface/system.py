@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
@@ -40,11 +40,22 @@ def cache_folder(part: str) -> Path:
 
 
 def digest(*parts: object) -> str:
-    """A short name for some content: contiguous arrays count by their bytes, the rest by `repr`."""
+    """A short name for some content. Arrays count by their bytes, wherever they lie, and the rest by `repr`."""
     hasher = hashlib.sha256()
     for part in parts:
-        content = part.data if hasattr(part, "__array_interface__") else repr(part).encode()  # type: ignore[attr-defined]
-        hasher.update(f"{getattr(part, 'shape', len(content))}".encode())
+        if hasattr(part, "__array__"):
+            import numpy as np
+
+            array = np.asarray(part, order="C")
+            hasher.update(str(array.shape).encode())
+            hasher.update(repr(array.tolist()).encode() if array.dtype == object else array.reshape(-1).view("u1").data)
+            continue
+        text = repr(part)
+        # The `repr` of an array is abbreviated, so a container that shows one is opened.
+        if "rray(" in text and isinstance(part, Mapping | list | tuple):
+            text = digest(type(part).__name__, *(part.items() if isinstance(part, Mapping) else part))
+        content = text.encode()
+        hasher.update(str(len(content)).encode())
         hasher.update(content)
     return hasher.hexdigest()[:20]
 

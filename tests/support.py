@@ -10,7 +10,7 @@ from PIL import Image
 
 import jaxface
 from jaxface.data.faces import Faces
-from jaxface.spec.files import parse_overrides
+from jaxface.config.files import parse_overrides
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"

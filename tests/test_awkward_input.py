@@ -14,7 +14,7 @@ from support import face, from_arrays, write_images
 import jaxface
 from jaxface import InputError
 from jaxface.data import limits
-from jaxface.spec.schema import View
+from jaxface.data.options import View
 
 KNN = {"model": {"kind": "knn"}}
 

@@ -9,7 +9,7 @@ from support import FIXTURES, cli, write_images
 
 import jaxface
 from jaxface.experiment import describe_plan
-from jaxface.spec.files import read_sweep, shipped
+from jaxface.config.files import read_sweep, shipped
 from jaxface.study import prepare
 
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}

@@ -13,7 +13,7 @@ import jaxface
 from jaxface.data import likeness, neighbors
 from jaxface.data.copies import connect, find_blanks, find_copies
 from jaxface.data.pixels import Reader
-from jaxface.spec.schema import View
+from jaxface.data.options import View
 
 
 def as_jpeg(image, quality):

@@ -15,7 +15,7 @@ from jaxface.engine.jobs import Block
 from jaxface.engine.tiling import Hardware, local_hardware
 from jaxface.experiment import make_plan
 from jaxface.features.pipeline import Pipeline
-from jaxface.spec.files import read_sweep
+from jaxface.config.files import read_sweep
 from jaxface.study import prepare
 
 FACES = blobs()

@@ -59,7 +59,7 @@ def test_the_best_or_the_named_setting_is_exported():
     )
     results = jaxface.run({"model.kind": "knn", "variant": variants}, faces)
     chosen = [
-        jaxface.export(results, data=faces, **keys).setting.model.neighbors
+        jaxface.export(results, data=faces, **keys).setting.model["neighbors"]
         for keys in ({}, {"variant": "bad"}, {"setting": 1})
     ]
     assert chosen == [5, 999, 998]

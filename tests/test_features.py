@@ -9,7 +9,7 @@ import jaxface
 from jaxface.features import augment, lighting
 from jaxface.features.descriptors import boosted_lbp, gabor, hog, lbp
 from jaxface.features.scaling import fit_scaler
-from jaxface.spec.files import read_sweep
+from jaxface.config.files import read_sweep
 from jaxface.spec.schema import Augment
 
 NOISE = np.random.default_rng(0).integers(0, 256, (5, 32, 28), np.uint8)

@@ -13,7 +13,7 @@ import jaxface
 from jaxface import InputError
 from jaxface.data.mirroring import mirror_classes
 from jaxface.data.names import in_order
-from jaxface.spec.files import parse_overrides, read_sweep
+from jaxface.config.files import parse_overrides, read_sweep
 from jaxface.study import prepare
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (24, 6, 5), np.uint8)

@@ -12,7 +12,7 @@ from support import ROOT
 
 import jaxface
 from jaxface.spec import kinds
-from jaxface.spec.files import read_sweep, shipped
+from jaxface.config.files import read_sweep, shipped
 from jaxface.spec.schema import TABLES, Top
 
 # A stage imports only those before it.

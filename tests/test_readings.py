@@ -13,7 +13,7 @@ from support import offered, write_images
 
 import jaxface
 from jaxface import InputError
-from jaxface.spec.files import read_sweep
+from jaxface.config.files import read_sweep
 from jaxface.study import prepare
 
 PEOPLE, MOODS = ["ann", "bob", "cy", "di", "ed"], ["happy", "sad"]

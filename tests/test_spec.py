@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxface import InputError
-from jaxface.spec.files import parse_overrides, read_sweep, shipped
+from jaxface.config.files import parse_overrides, read_sweep, shipped
 
 
 def settings(sweep, **overrides):

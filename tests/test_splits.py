@@ -8,7 +8,7 @@ import jaxface
 from jaxface import InputError
 from jaxface.data.cohort import gather
 from jaxface.data.splits import make_splits
-from jaxface.spec.schema import Data, Split, View
+from jaxface.data.options import Data, Split, View
 
 
 def split(faces, label=None, nested=True, **keys):

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxface.data.cache import Arrays, cached
 from jaxface.data.columns import same_groups
 from jaxface.data.copies import find_blanks, find_copies
 from jaxface.data.faces import Faces
 from jaxface.data.names import in_order, likely_synonyms
+from jaxface.data.options import View
 from jaxface.data.people import could_name_people
 from jaxface.data.pixels import Reader, Seen
 from jaxface.data.sources.layouts import YALE_CONDITIONS
 from jaxface.errors import Choice, key_line, some
-from jaxface.spec.schema import View
 
 SYNTHETIC = "These are synthetic faces, drawn by jaxface; results on them say nothing about real ones."
 _MOST_CLASSES = 100
@@ -46,12 +47,16 @@ def examine(faces: Faces, label: str | None, views: Sequence[View], skip_bad: bo
             faces = faces.without(faults, skip_bad)
             reader = faces.reader()
     seen = {view: faces.see(view, label, reader) for view in views}
-    thumbnails = reader.thumbnails(views[0], faces.regions(views[0]))
-    copies = find_copies((view.pixels for view in seen.values()), thumbnails)
-    blank = np.zeros(len(faces), bool) if thumbnails is None else find_blanks(thumbnails)
-    # Blank frames are all alike, but that joins no people.
-    copies = np.where(blank | blank[copies], np.arange(len(faces)), copies)
-    return Examined(faces, reader, seen, copies, blank)
+
+    def search() -> Arrays:
+        thumbnails = reader.thumbnails(views[0], faces.regions(views[0]))
+        copies = find_copies((view.pixels for view in seen.values()), thumbnails)
+        blank = np.zeros(len(faces), bool) if thumbnails is None else find_blanks(thumbnails)
+        # Blank frames are all alike, but that joins no people.
+        return {"copies": np.where(blank | blank[copies], np.arange(len(faces)), copies), "blank": blank}
+
+    found = cached(("copies", reader.key, views, [faces.regions(view) for view in views]), search)
+    return Examined(faces, reader, seen, found["copies"], found["blank"])
 
 
 def account(faces: Faces, label: str) -> list[str]:

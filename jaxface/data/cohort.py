@@ -11,34 +11,51 @@ from jaxface.data.columns import COORDINATES
 from jaxface.data.faces import IN_MEMORY, Faces
 from jaxface.data.mirroring import mirror_classes
 from jaxface.data.names import encode
+from jaxface.data.options import Data, MirrorRule, View
 from jaxface.data.selection import choose_label, select
 from jaxface.data.sources.layouts import LAYOUTS
 from jaxface.errors import Choice, InputError, some
-from jaxface.spec.schema import Data, MirrorRule, View
 from jaxface.system import digest
 
 MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
-    """`labels` and `subjects` index `classes` and `people`. Unknown people make each image its own person."""
+class Population:
+    """What it takes to divide rows into folds.
 
-    source: str
-    recipe: Data
-    layout: str
+    Attributes:
+        labels, subjects: each row's position in `classes` and `people`. Unknown people make each row its own person.
+        roles: each row's part in the data set's own split, if it has one.
+        copies: for each row, the first that shows the same photograph.
+    """
+
     label: str
-    names: Sequence[str]
     classes: list[str]
     labels: np.ndarray
     people: list[str]
     subjects: np.ndarray
-    possible_people: list[Choice]
     roles: np.ndarray | None
+    copies: np.ndarray
+
+    @property
+    def subject_names(self) -> np.ndarray:
+        """Each row's person, or "" where they are unknown."""
+        return np.array(self.people)[self.subjects] if self.people else np.full(len(self.subjects), "")
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort(Population):
+    """A population of faces, with their pixels."""
+
+    source: str
+    recipe: Data
+    layout: str
+    names: Sequence[str]
+    possible_people: list[Choice]
     pixels: dict[View, np.ndarray]
     bits: int | None
     missed: np.ndarray
-    copies: np.ndarray
     fingerprint: str
     findings: list[str]
 

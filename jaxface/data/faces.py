@@ -11,10 +11,10 @@ import pandas as pd
 from jaxface.data import pixels
 from jaxface.data.columns import BOX, COORDINATES, EYES, NOT_LABELS, column_name
 from jaxface.data.names import in_order, merge_spellings, spelling_key
+from jaxface.data.options import View, make_view
 from jaxface.data.roles import read_roles
 from jaxface.errors import Choice, InputError, brief, some, suggest
-from jaxface.spec.schema import View
-from jaxface.spec.settings import resolve_view
+from jaxface.interfaces.keys import checked_arguments
 
 IN_MEMORY = "the arrays given"
 
@@ -83,7 +83,8 @@ class Faces:
         """(image, height, width) grey levels on 0..255 as uint8, in table order; as stored with no size."""
         if not self.has_images:
             raise InputError(f"{self.source} holds features, not images.")
-        return self.see(resolve_view(height, width, crop, margin)).pixels
+        keys = {"height": height, "width": width, "crop": crop, "margin": margin}
+        return self.see(make_view(**checked_arguments("image", make_view, keys))).pixels
 
     def reader(self, depth: int | None = None) -> pixels.Reader:
         if not self.table.index.equals(pd.RangeIndex(len(self.store))):

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxface.data.names import as_number, spelling_key
+from jaxface.data.options import MirrorRule
 from jaxface.errors import Choice, InputError, ask, some, suggest
-from jaxface.spec.schema import MirrorRule
 
 NO_CLASS = -1
 _OPPOSITES = {"left": "right", "right": "left", "l": "r", "r": "l"}

@@ -17,9 +17,9 @@ from jaxface.data.decode import brightest_deep, stored_size
 from jaxface.data.depth import bits_to_hold
 from jaxface.data.detect import fill_misses, find_face
 from jaxface.data.faults import UNDECODABLE, find_faults, refuse, try_each
+from jaxface.data.options import View
 from jaxface.data.render import render
 from jaxface.errors import InputError, listing, some
-from jaxface.spec.schema import View
 from jaxface.system import digest
 
 __all__ = ["Reader", "Seen", "Store", "find_faults", "refuse"]
@@ -77,7 +77,7 @@ class Reader:
             return None
         store = self.store
         if isinstance(store, np.ndarray) and where is None:
-            return cached(("thumbnails", self._key), lambda: {"all": thumbnails.shrink_all(store)})["all"]
+            return cached(("thumbnails", self.key), lambda: {"all": thumbnails.shrink_all(store)})["all"]
         return self._rendering(view, where)["thumbnails"]
 
     def unusable(self, view: View, where: np.ndarray | None) -> dict[int, str]:
@@ -95,7 +95,7 @@ class Reader:
         """The depth in use: `depth` if it was given, or else the one that the deep files fill, if there are any."""
         if self.depth is not None or isinstance(self.store, np.ndarray):
             return self.depth
-        brightest = cached(("brightest", self._key), self._find_brightest)["brightest"]
+        brightest = cached(("brightest", self.key), self._find_brightest)["brightest"]
         if not len(brightest):
             return None
         return bits_to_hold(int(brightest.max()))
@@ -107,13 +107,13 @@ class Reader:
     def fingerprint(self) -> str:
         """A digest of the images' content, the same wherever they lie and however they are later cropped."""
         if isinstance(self.store, np.ndarray):
-            return self._key
+            return self.key
 
         def compute() -> Arrays:
             hashes = [hashlib.sha256(Path(path).read_bytes()).digest() for path in self._paths]
             return {"digest": np.array(digest(hashes))}
 
-        return str(cached(("content", self._key), compute)["digest"])
+        return str(cached(("content", self.key), compute)["digest"])
 
     @property
     def _holds_features(self) -> bool:
@@ -124,7 +124,8 @@ class Reader:
         return [path for row in self.store for path in row]
 
     @cached_property
-    def _key(self) -> str:
+    def key(self) -> str:
+        """A digest that changes whenever the images do."""
         if isinstance(self.store, np.ndarray):
             return digest(np.ascontiguousarray(self.store))
         try:
@@ -147,7 +148,7 @@ class Reader:
             self._for_each_row(measure, "Measuring images")
             return {"sizes": sizes}
 
-        return cached(("sizes", self._key), compute)["sizes"]
+        return cached(("sizes", self.key), compute)["sizes"]
 
     @cached_property
     def _faces(self) -> np.ndarray:
@@ -163,7 +164,7 @@ class Reader:
             self._for_each_row(search, "Finding faces")
             return {"found": found}
 
-        return cached(("faces", self._key, self.depth), compute)["found"]
+        return cached(("faces", self.key, self.depth), compute)["found"]
 
     def _find_brightest(self) -> Arrays:
         """The largest value of each deep file."""
@@ -178,7 +179,7 @@ class Reader:
         """The pixels and the thumbnails for a view, from memory, the cache or the files."""
         if where is not None:
             where = np.ascontiguousarray(where, float)
-        key = digest(self._key, self.depth, view, where)
+        key = digest(self.key, self.depth, view, where)
         if key not in self._renderings:
             self._renderings[key] = cached(("rendering", key), lambda: self._render(view, where))
         return self._renderings[key]

@@ -8,7 +8,7 @@ from PIL import Image
 
 from jaxface.data import thumbnails
 from jaxface.data.decode import Grey, Stored, open_grey
-from jaxface.spec.schema import View
+from jaxface.data.options import View
 
 _RESAMPLE = Image.Resampling.BILINEAR
 # The frame that eyes are aligned in. Pillow puts a pixel's centre at +0.5, and points are complex numbers.

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from jaxface.data.faces import Faces
 from jaxface.data.names import clean, in_order, merge_spellings, spelling_key
+from jaxface.data.options import Data
 from jaxface.errors import Choice, ask, some
-from jaxface.spec.schema import Data
 
 _MOST_CHOICES = 12
 

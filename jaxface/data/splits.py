@@ -6,27 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.data.cohort import Cohort
+from jaxface.data.cohort import Population
 from jaxface.data.copies import connect
 from jaxface.data.dealing import deal
 from jaxface.data.names import spelling_key
+from jaxface.data.options import Split
 from jaxface.errors import InputError, some, suggest
-from jaxface.spec import schema
+from jaxface.interfaces.source import Fold
 
 ROLES = ("train", "validation", "test")
 DEFAULT_FOLDS = 5
 INNER_FOLDS = 4
 # With k folds, sharing inner models between pairs of folds costs (k − 1) / 2 of them a fold.
 SHARED_INNER = range(3, 11)
-
-
-class Fold(NamedTuple):
-    """Row numbers. An inner fold also has, for each outer fold that it serves, a mask over its `test`."""
-
-    train: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
-    serves: tuple[tuple[int, np.ndarray], ...] = ()
 
 
 class Splits(NamedTuple):
@@ -37,8 +29,11 @@ class Splits(NamedTuple):
     findings: list[str]
 
 
-def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
-    """The outer folds of every repeat and, if `nested`, their inner folds."""
+def make_splits(cohort: Population, spec: Split, nested: bool, share_inner: bool = True) -> Splits:
+    """The outer folds of every repeat and, if `nested`, their inner folds.
+
+    `share_inner` lets one inner model serve two outer folds, which needs a score for each test row.
+    """
     by = _unit(cohort, spec)
     own = _own_roles(cohort, spec)
     folds = spec.folds or (None if spec.test_fraction or spec.test_subjects or own is not None else DEFAULT_FOLDS)
@@ -63,7 +58,7 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
         first = len(outer)
         outer += [dealer.fold(rows[part != i], rows[part == i], 1, repeat, i) for i in range(folds or 1)]
         _check_classes(cohort, outer, first)
-        if nested and folds and folds in SHARED_INNER:
+        if nested and share_inner and folds and folds in SHARED_INNER:
             for i, j in itertools.combinations(range(folds), 2):
                 held = (part == i) | (part == j)
                 serves = ((first + i, part[held] == j), (first + j, part[held] == i))
@@ -84,7 +79,7 @@ def make_splits(cohort: Cohort, spec: schema.Split, nested: bool) -> Splits:
     return Splits(outer, inner, by, description, findings)
 
 
-def final_fold(cohort: Cohort, spec: schema.Split, stops_early: bool) -> Fold:
+def final_fold(cohort: Population, spec: Split, stops_early: bool) -> Fold:
     """Every image trains, but for the validation rows that early stopping needs."""
     everyone, by = np.arange(len(cohort.labels)), _unit(cohort, spec)
     if not stops_early:
@@ -97,8 +92,8 @@ def final_fold(cohort: Cohort, spec: schema.Split, stops_early: bool) -> Fold:
 
 @dataclass
 class _Dealer:
-    cohort: Cohort
-    spec: schema.Split
+    cohort: Population
+    spec: Split
     by: str
     groups: np.ndarray
     own_validation: np.ndarray
@@ -145,7 +140,7 @@ class _Dealer:
 _UNITS = {"subject": "people", "image": "images"}
 
 
-def _unit(cohort: Cohort, spec: schema.Split) -> str:
+def _unit(cohort: Population, spec: Split) -> str:
     if not cohort.people:
         if spec.by == "subject" or spec.test_subjects:
             raise InputError(
@@ -159,7 +154,7 @@ def _unit(cohort: Cohort, spec: schema.Split) -> str:
     return spec.by or "subject"
 
 
-def _own_roles(cohort: Cohort, spec: schema.Split) -> np.ndarray | None:
+def _own_roles(cohort: Population, spec: Split) -> np.ndarray | None:
     """The data set's own split, unless the sweep asks for another. With no test rows, validation rows test."""
     roles = cohort.roles
     if roles is None or spec.folds or spec.test_fraction or spec.test_subjects:
@@ -169,7 +164,7 @@ def _own_roles(cohort: Cohort, spec: schema.Split) -> np.ndarray | None:
     return roles if "test" in roles else np.where(roles == "train", "train", "test")
 
 
-def _groups(cohort: Cohort, by: str, folds: int) -> np.ndarray:
+def _groups(cohort: Population, by: str, folds: int) -> np.ndarray:
     """What is dealt whole. People who share a photograph stay together, unless that would swamp a fold."""
     if by == "image":
         return cohort.copies
@@ -180,7 +175,7 @@ def _groups(cohort: Cohort, by: str, folds: int) -> np.ndarray:
     return linked[cohort.subjects] if fits else cohort.subjects
 
 
-def _named(cohort: Cohort, spec: schema.Split) -> np.ndarray:
+def _named(cohort: Population, spec: Split) -> np.ndarray:
     known = {spelling_key(name, is_person=True): i for i, name in enumerate(cohort.people)}
     names = {spelling_key(name, is_person=True): name for name in spec.test_subjects or ()}
     for name in names.keys() - known.keys():
@@ -190,7 +185,7 @@ def _named(cohort: Cohort, spec: schema.Split) -> np.ndarray:
     return np.isin(cohort.subjects, [known[name] for name in names])
 
 
-def _check_classes(cohort: Cohort, folds: list[Fold], first: int) -> None:
+def _check_classes(cohort: Population, folds: list[Fold], first: int) -> None:
     for number in range(first, len(folds)):
         counts = np.bincount(cohort.labels[folds[number].train], minlength=len(cohort.classes))
         if missing := [cohort.classes[i] for i in np.flatnonzero(counts == 0)]:
@@ -200,7 +195,7 @@ def _check_classes(cohort: Cohort, folds: list[Fold], first: int) -> None:
             )
 
 
-def _describe(spec: schema.Split, folds: int | None, by: str, own: bool, validated: bool) -> str:
+def _describe(spec: Split, folds: int | None, by: str, own: bool, validated: bool) -> str:
     units = _UNITS[by]
     if folds:
         text = f"{folds} folds of {units}"

@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxface.data import pixels, tree
 from jaxface.data.decode import to_features, to_images
+from jaxface.data.options import Data, View
 from jaxface.errors import InputError, some
-from jaxface.spec.schema import Data, View
 
 if TYPE_CHECKING:
     from jaxface.data.faces import Faces

@@ -2,29 +2,32 @@
 
 import json
 import os
+from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from jaxface.config.build import make_estimator, make_preprocessing
+from jaxface.config.files import SweepLike
+from jaxface.config.saved import own_keys, restore
+from jaxface.config.settings import Setting
 from jaxface.data.cohort import Cohort, gather
 from jaxface.data.faces import Faces
+from jaxface.data.options import Data, Split, View
 from jaxface.data.splits import final_fold
 from jaxface.deploy.model import Model
 from jaxface.deploy.overwrite import check_replaceable
 from jaxface.deploy.queries import Habits
-from jaxface.engine.bench import Bench
-from jaxface.engine.jobs import Block
-from jaxface.engine.networks import make_recipe
-from jaxface.engine.tiling import choose_tiling, local_hardware
+from jaxface.engine.driver import execute
+from jaxface.engine.experiment import Experiment
+from jaxface.engine.plan import Plan
 from jaxface.errors import InputError, some, suggest
-from jaxface.features.front import Front
-from jaxface.features.pipeline import input_shape
+from jaxface.interfaces.progress import Status
+from jaxface.interfaces.records import Params, Trial
 from jaxface.results.answers import best_settings, ranking
 from jaxface.results.io import checked, open_results
-from jaxface.spec.schema import Data, Image, Setting, Split
-from jaxface.study import DataLike, open_faces
-from jaxface.system import progress, share_of
-from jaxface.vocabulary import Status
+from jaxface.study import OWN_SETTINGS, DataLike, open_faces
+from jaxface.training.tiling import local_hardware
+from jaxface.transforms.pipeline import Pipeline
 
 
 def export(
@@ -35,42 +38,78 @@ def export(
     setting: int | None = None,
     seeds: int = 1,
     data: DataLike = None,
+    network: Any = None,
+    sweep: SweepLike | None = None,
 ) -> Model:
-    """Refit the setting with the best cross-validated accuracy, or the one named, and save it to `path`.
+    """Train the best setting again on all the data, and save it.
 
-    `seeds` above 1 keeps an ensemble. `data` says where the sweep's data is now, if it has moved.
+    Args:
+        results: what `run` returned, or the folder that it wrote.
+        path: the file to write, if any.
+        variant, setting: take this variant's best setting, or the one with this number, and not the best of all.
+        seeds: above 1, keep an ensemble of so many.
+        data: where the sweep's data is now, if it has moved or was arrays in memory.
+        network, sweep: as for `load_model`. The process that ran the sweep needs neither.
     """
     results = checked(results) if isinstance(results, xr.Dataset) else open_results(results)
     if "resolved" not in results:
-        raise InputError("these results are of your own model, which jaxface cannot save.")
+        raise InputError("these results are sweep_model's, which has nothing to export; use keep_params=True.")
     if path is not None:
         check_replaceable(path)
+    if not 1 <= seeds <= results.sizes["seed"]:
+        raise InputError(f"seeds = {seeds}, but the sweep has {results.sizes['seed']}; use from 1 to that many.")
     position = _choose(results, variant, setting)
-    chosen = Setting.from_dict(json.loads(results["resolved"].values[position]))
-    spec = Data.checked(json.loads(results.attrs["data"]))
-    cohort = _read_again(results, spec, data, chosen)
+    saved = results["resolved"].values[position]
+    key = results["trial"].values[position] if own_keys(json.loads(saved)) else None
+    is_remembered = network is None and sweep is None and key in OWN_SETTINGS
+    chosen = OWN_SETTINGS[key] if is_remembered else restore(saved, network, sweep)
+    cohort = _read_again(results, Data.checked(json.loads(results.attrs["data"])), data, chosen)
     if cohort.fingerprint != results.attrs["data_fingerprint"]:
         raise InputError(
             f"{cohort.source} is not the data that the sweep ran on; name that with --data, or run the sweep again."
         )
-    if not 1 <= seeds <= results.sizes["seed"]:
-        raise InputError(f"seeds = {seeds}, but the sweep has {results.sizes['seed']}; use from 1 to that many.")
 
-    stops_early = bool(chosen.train.early_stopping and (results["role"] == "validation").any())
+    stops_early = bool(chosen.train.get("early_stopping") and (results["role"] == "validation").any())
     fold = final_fold(cohort, Split.checked(json.loads(results.attrs["split_spec"])), stops_early)
-    bench = Bench(cohort, [fold])
-    inputs = bench.pipeline.inputs(Front.of(chosen), fold)
-    arrays = {"features": inputs.train.x, "labels": inputs.train.labels}
-    if chosen.trains:
-        arrays = _train(bench, chosen, results["seed"].values[: seeds if chosen.is_random else 1])
+    trial = Trial(name=saved, preprocessing=make_preprocessing(chosen), estimator=make_estimator(chosen))
+    experiment = Experiment(
+        source=Pipeline(cohort),
+        trials=[trial],
+        outer=[fold],
+        seeds=results["seed"].values[:seeds].tolist(),
+        data_key=cohort.fingerprint,
+        keep_params=True,
+        makes_artifacts=False,
+    )
+    plan = Plan(experiment, local_hardware())
+    if is_remembered and plan.keys != [key]:
+        raise InputError("your own code, or a global that it reads, has changed since the sweep; run it again.")
+    arrays = trial.estimator.to_arrays(_fit(plan))
     name = f"setting {results['setting'].values[position]} of “{results['variant'].values[position]}”"
-    origin = f"{name}, fitted on {len(fold.train):,} images from {cohort.title}"
-    habits = Habits(cohort.recipe.pattern, cohort.recipe.columns, cohort.bits)
-    shape = cohort.pixels[chosen.image.view].shape[1:]
-    model = Model(chosen, cohort.label, cohort.classes, shape, inputs.fitted, arrays, origin, habits)
+    model = Model(
+        setting=chosen,
+        saved_setting=saved,
+        label=cohort.label,
+        classes=cohort.classes,
+        shape=cohort.pixels[chosen.view].shape[1:],
+        states=experiment.source.fold_data(trial.preprocessing, fold).states,
+        arrays=arrays,
+        origin=f"{name}, fitted on {len(fold.train):,} images from {cohort.title}",
+        habits=Habits(cohort.recipe.pattern, cohort.recipe.columns, cohort.bits),
+    )
     if path is not None:
         model.save(path)
     return model
+
+
+def _fit(plan: Plan) -> Params:
+    kept = []
+    for result in execute(plan):
+        assert result.fits is not None and result.fits.params is not None
+        if (result.fits.status == Status.DIVERGED).any():
+            raise InputError("this setting diverged on the whole data; export another with --setting.")
+        kept.append(result.fits.params)
+    return Params.join(kept)
 
 
 def _read_again(results: xr.Dataset, spec: Data, data: DataLike, chosen: Setting) -> Cohort:
@@ -79,9 +118,10 @@ def _read_again(results: xr.Dataset, spec: Data, data: DataLike, chosen: Setting
     if isinstance(data, Faces) and data.options.get("rename"):  # `load` has renamed these classes already
         spec = spec.model_copy(update={"rename": dict(spec.rename.items() - data.options["rename"].items())})
     # Any crop of the sweep may have left rows out, and the refit must leave out the same ones.
-    images = (Image.checked(json.loads(text)["image"]) for text in results["resolved"].values)
-    cropped = (image.view for image in images if image.crop in ("eyes", "box"))
-    return gather(open_faces(spec, data), spec, dict.fromkeys([chosen.image.view, *cropped]))
+    images = (json.loads(text)["image"] for text in results["resolved"].values)
+    views = (View(**{key: image[key] for key in View._fields if key in image}) for image in images)
+    cropped = (view for view in views if view.crop in ("eyes", "box"))
+    return gather(open_faces(spec, data), spec, dict.fromkeys([chosen.view, *cropped]))
 
 
 def _choose(results: xr.Dataset, variant: str | None, setting: int | None) -> int:
@@ -96,23 +136,3 @@ def _choose(results: xr.Dataset, variant: str | None, setting: int | None) -> in
             f"there is no setting {setting}{' in that variant' if variant else ''}; summary.csv lists {some(own)}."
         )
     return numbers.index(setting)
-
-
-def _train(bench: Bench, setting: Setting, seeds: np.ndarray) -> dict[str, np.ndarray]:
-    cohort, hardware, front = bench.cohort, local_hardware(), Front.of(setting)
-    epochs = setting.train.epochs
-    recipe = make_recipe(
-        [setting], input_shape(setting, cohort), len(cohort.classes), bench.folds, len(seeds) * epochs, hardware
-    )
-    tiling = choose_tiling(recipe.cost(), len(seeds), epochs, hardware)
-    arrays: dict[str, list] = {}
-    with progress("Training", len(seeds)) as advance:
-        for part in np.split(seeds, range(tiling.size, len(seeds), tiling.size)):
-            block = Block(0, front, [setting], [0], 0 * part, part, 0, recipe, tiling, np.arange(len(part)))
-            trained = bench.train(block, bench.pipeline.inputs(front, bench.folds[0]), share_of(advance, len(part)))
-            if (trained.values["status"] == Status.DIVERGED).any():
-                raise InputError("this setting diverged on the whole data; export another with --setting.")
-            for i, layer in enumerate(trained.params):
-                for name, values in layer._asdict().items():
-                    arrays.setdefault(f"{name}_{i}", []).append(values)
-    return {name: np.concatenate(parts) for name, parts in arrays.items()}

@@ -1,1 +1,1 @@
-"""Plan blocks of runs that share shapes; batch, shard or ship them; store what is finished."""
+"""Groups trials into jobs, runs or ships them, and stores what they give. It names no model, transform or key."""

@@ -1,17 +1,21 @@
 """The same jobs as Dask tasks. Each worker is sent the data once, and only the client writes files."""
 
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from jaxface import devices
-from jaxface.engine.bench import Bench
-from jaxface.engine.jobs import Job, Outcome
-from jaxface.engine.tiling import Hardware, local_hardware
+from jaxface.engine.jobs import Job
 from jaxface.errors import InputError
+from jaxface.interfaces.content import is_library
+from jaxface.interfaces.records import Hardware, Result
+from jaxface.interfaces.source import Fold, Source
+from jaxface.training.tiling import local_hardware
 
 try:
+    import cloudpickle
     import distributed
 except ImportError:
     raise InputError(
@@ -21,11 +25,12 @@ except ImportError:
 _WORKER_WAIT = 3600
 
 
-class _BenchPlugin(distributed.WorkerPlugin):
+class _DataPlugin(distributed.WorkerPlugin):
     """The scheduler hands a plugin to every worker, those that join later too, so no death loses the data."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, source: Source, folds: Sequence[Fold]) -> None:
+        self.source = source
+        self.folds = folds
 
 
 @contextmanager
@@ -53,26 +58,52 @@ def remote_hardware(client: distributed.Client, memory_gb: float | None) -> Hard
         raise InputError("the cluster has had no free worker for an hour; start one with `dask worker`.") from None
 
 
-def run_jobs(client: distributed.Client, bench: Bench, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
-    """Each job with its outcome, as they finish. Dask gives a dead worker's jobs to the others."""
+def run_jobs(
+    client: distributed.Client, source: Source, folds: Sequence[Fold], jobs: Sequence[Job]
+) -> Iterator[tuple[Job, Result]]:
+    """Each job with its result, as they finish. Dask gives a dead worker's jobs to the others."""
     name = f"jaxface-{uuid.uuid4().hex}"
-    client.register_plugin(_BenchPlugin(bench), name)
-    pending = {client.submit(_Task(name, job), pure=False, priority=-i): job for i, job in enumerate(jobs)}
+    client.register_plugin(_DataPlugin(source, folds), name)
+    with _users_code_by_value():
+        tasks = [_Task(name, cloudpickle.dumps(job)) for job in jobs]
+    pending = {client.submit(task, pure=False, priority=-i): jobs[i] for i, task in enumerate(tasks)}
     try:
-        for future, outcome in distributed.as_completed(list(pending), loop=client.loop, with_results=True):
-            yield pending.pop(future), outcome
+        for future, result in distributed.as_completed(list(pending), loop=client.loop, with_results=True):
+            yield pending.pop(future), result
             future.release()
     finally:
         client.cancel(list(pending))
         client.unregister_worker_plugin(name)
 
 
+@contextmanager
+def _users_code_by_value() -> Iterator[None]:
+    """Workers need not have the user's files, and must see their globals as they are here."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if getattr(module, "__file__", None) and module.__name__ == name and name not in registered
+        if not is_library(module) and module.__file__.endswith(".py")  # type: ignore[union-attr]
+    ]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
 class _Task:
-    """Opaque to Dask, which would otherwise search a job's tuples for other tasks."""
+    """A job as bytes, so that only the worker that runs it opens it."""
 
-    def __init__(self, plugin: str, job: Job) -> None:
-        self.plugin, self.job = plugin, job
+    def __init__(self, plugin: str, job: bytes) -> None:
+        self.plugin = plugin
+        self.job = job
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> Result:
         devices.mesh()  # before this worker's first JAX operation fixes the number of its devices
-        return distributed.get_worker().plugins[self.plugin].bench.run(self.job)  # type: ignore[attr-defined]
+        data: Any = distributed.get_worker().plugins[self.plugin]
+        job = cloudpickle.loads(self.job)
+        return job.run(data.source, data.folds[job.fold], lambda share: None)

@@ -1,53 +1,103 @@
 """The units of work that are run, shipped and stored whole."""
 
-from typing import NamedTuple
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxface.engine.networks import Recipe
-from jaxface.engine.tiling import Tiling
-from jaxface.features.front import Front
-from jaxface.spec.schema import Setting
-
-# A finished job as plain arrays. A name such as `basis@123` is an exhibit of the setting whose key is 123.
-Outcome = dict[str, np.ndarray]
+from jaxface.interfaces.estimator import Batch, Estimator, Runs
+from jaxface.interfaces.records import NO_SEED, Artifact, Result
+from jaxface.interfaces.source import Fold, Source
+from jaxface.system import Advance
 
 
-class Block(NamedTuple):
-    """Runs on one fold that share their inputs and, for networks, one program. `fold` counts outer folds first.
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Work on one fold after one preprocessing.
 
-    Run i has `settings[which[i]]` and `seeds[i]`, which is −1 where nothing is random.
-    `shown` lists the runs whose weights the report may draw.
+    Attributes:
+        fold: its position, counting outer folds first.
+        seconds: an estimate.
     """
 
     fold: int
-    front: Front
-    settings: list[Setting]
-    keys: list[int]
+    fold_key: int
+    preprocessing: Hashable
+    seconds: float
+
+    def run(self, source: Source, fold: Fold, report: Advance) -> Result:
+        """`report` hears of each further share of the work done."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block(Job):
+    """Runs of one batch. Run i has `estimators[which[i]]`, whose trial has the key `trials[which[i]]`.
+
+    Attributes:
+        shown: the runs whose parameters the report may draw.
+        is_reported: whether more is wanted of it than its test scores and values.
+    """
+
+    batch: Batch
+    estimators: list[Estimator]
+    trials: np.ndarray
     which: np.ndarray
     seeds: np.ndarray
-    seconds: float
-    recipe: Recipe | None = None
-    tiling: Tiling | None = None
-    shown: np.ndarray = np.zeros(0, int)
+    shown: np.ndarray
+    is_reported: bool
+    keep_params: bool
+
+    def run(self, source: Source, fold: Fold, report: Advance) -> Result:
+        data = source.fold_data(self.preprocessing, fold)
+        kept = np.arange(len(self.which)) if self.keep_params else self.shown
+        runs = Runs(self.estimators, self.which, self.seeds.clip(0), kept, scores_training=self.is_reported)
+        fits = self.batch.fit(runs, data, source.task, report)
+
+        values = dict(fits.values)
+        for name, value in source.values(self.preprocessing, data).items():
+            values[name] = np.full(len(self.which), value)
+        if fits.train_scores is not None and source.task is not None:
+            with np.errstate(invalid="ignore", over="ignore"):  # a run may have diverged
+                measured = source.task.measure(fits.train_scores, source.targets[fold.train])
+            values = {f"train_{name}": value for name, value in measured.items()} | values
+
+        artifacts = []
+        for run in self.shown:
+            assert fits.params is not None
+            params = fits.params.take(int(np.searchsorted(kept, run)))
+            for kind, array in self.batch.artifacts(self.estimators[self.which[run]], params).items():
+                if kind == "first_weights":
+                    array = source.as_images(self.preprocessing, data, array)
+                artifacts.append(Artifact(kind, int(self.trials[self.which[run]]), array))
+        fits = replace(
+            fits,
+            train_scores=None,
+            values=values,
+            curves=fits.curves if self.is_reported else {},
+            params=fits.params if self.keep_params else None,
+        )
+        return Result(
+            fold=self.fold_key,
+            trials=self.trials[self.which],
+            seeds=self.seeds,
+            fits=fits,
+            form=self.batch.form,
+            artifacts=tuple(artifacts),
+        )
 
 
-class Baselines(NamedTuple):
-    """The majority class and the nearest neighbour on one outer fold."""
+@dataclass(frozen=True, kw_only=True)
+class Drawing(Job):
+    """What the report may draw of one trial's preprocessing. `key` names the job in the store."""
 
-    fold: int
-    front: Front
-    seconds: float = 0.01
-
-
-class Display(NamedTuple):
-    """What the report may draw of one front, fitted on the first fold. `faces` allows a real face."""
-
-    front: Front
+    trial: int
     key: int
-    faces: bool
-    fold: int = 0
-    seconds: float = 0.01
 
-
-Job = Block | Baselines | Display
+    def run(self, source: Source, fold: Fold, report: Advance) -> Result:
+        found = source.artifacts(self.preprocessing, fold)
+        report(1)
+        artifacts = tuple(Artifact(kind, self.trial, array) for kind, array in found.items())
+        return Result(
+            fold=self.fold_key, trials=np.array([self.key]), seeds=np.array([NO_SEED]), fits=None, artifacts=artifacts
+        )

@@ -5,21 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxface.config.grid import Sweep
 from jaxface.data import audit
 from jaxface.data.columns import BOX, EYES
 from jaxface.data.faces import Faces
 from jaxface.data.names import encode, in_order
+from jaxface.data.options import View
 from jaxface.data.selection import default_label, select
 from jaxface.data.sources.opening import open_source
 from jaxface.errors import key_line, some
-from jaxface.features import lighting
 from jaxface.report.document import Section, Table
 from jaxface.report.figures import style
 from jaxface.report.terminal import print_sections
 from jaxface.report.write import to_csv
 from jaxface.results.folder import claim
-from jaxface.spec.grid import Sweep
-from jaxface.spec.schema import View
+from jaxface.transforms import lighting
 
 _MOST_ROWS, _MOST_CLASSES = 60, 12
 _MOST_NAMES = 30
@@ -32,8 +32,8 @@ def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
     spec = sweep.data.model_copy(update={"source": source or sweep.data.source, "skip_bad": True})
     faces = select(open_source(spec), spec)
     label = default_label(faces, spec.label) or faces.main_label
-    image, sizes = sweep.rows[0].setting.image, _sizes(faces)
-    view = image.view
+    setting, sizes = sweep.rows[0].setting, _sizes(faces)
+    view = setting.view
     if view.height is None and sizes and (len(sizes) > 1 or np.prod(sizes[0][0]) * len(faces) > _SEEN_BYTES):
         view = View(64, max(1, round(64 * sizes[0][0][1] / sizes[0][0][0])))
     examined = audit.examine(faces, label, [view], skip_bad=True)
@@ -50,7 +50,7 @@ def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
     with claim(out) as folder:
         folder.write("images.csv", _listing(faces, seen.missed, copies))
         if faces.has_images:
-            folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, image.lighting))
+            folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, setting.image["lighting"]))
     print_sections([Section("", _facts(faces, sizes)), Section("", tables=_people(faces, label), items=findings)])
     return out / ("contact-sheet.png" if faces.has_images else "images.csv")
 

@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from jaxface.errors import some
+from jaxface.interfaces.keys import show
 from jaxface.report.text import percent, plural
 from jaxface.results.answers import classifies, diverged, variants
-from jaxface.spec.grid import show
 
 _CREDITS = {
     "cmu": " (Tom Mitchell, 1997, UCI Machine Learning Repository, doi:10.24432/C5JC79, CC BY 4.0)",

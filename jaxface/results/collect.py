@@ -1,4 +1,4 @@
-"""Outcomes of jobs, in any order → one Dataset over setting × fold × seed."""
+"""Results of jobs, in any order → one Dataset over setting × fold × seed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,11 +9,14 @@ import numpy as np
 import xarray as xr
 
 from jaxface.data import limits
-from jaxface.data.splits import ROLES, Fold
-from jaxface.results import exhibits
+from jaxface.data.splits import ROLES
+from jaxface.interfaces.keys import show
+from jaxface.interfaces.progress import MARKS, Status, marks_for
+from jaxface.interfaces.records import Fits, Params, Result
+from jaxface.interfaces.source import Fold
+from jaxface.interfaces.task import Task
+from jaxface.results import artifacts, params
 from jaxface.results.io import FORMAT_VERSION
-from jaxface.spec.grid import show
-from jaxface.vocabulary import CURVES, MARKS, Status, marks_for
 
 RUN = ("setting", "fold", "seed")
 CLASSIFIER_METRICS = (
@@ -41,8 +44,16 @@ class Design:
     inner: list[Fold]
     epochs: int
     metrics: Sequence[str] = CLASSIFIER_METRICS
-    classes: Sequence[str] = ()
-    labels: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    task: Task | None = None
+    targets: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.task.names if self.task else ()
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.targets
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -63,8 +74,9 @@ class Collector:
         self.design, shape = design, design.shape
         self.status = np.zeros(shape, np.int8)
         self.values = {name: np.full(shape, np.nan) for name in ("epochs", *design.metrics, "dims")}
-        self.gram = np.zeros(shape[0], bool)
-        self.curves = np.full((len(CURVES), *shape, marks_for(design.epochs)), np.nan, np.float32)
+        self.forms = np.full(shape[0], "", "U6")
+        self.curves: dict[str, np.ndarray] = {}
+        self.params: dict[tuple[int, int], dict[int, Params]] = defaultdict(dict)
         codes = np.int8 if len(design.classes) < 128 else np.int16
         self.prediction = np.full((*shape, len(design.labels)), -1, codes)
         self.baselines = np.full((len(BASELINES), shape[1], len(design.labels)), -1, codes)
@@ -73,44 +85,61 @@ class Collector:
             np.zeros((shape[0], len(fold.test), len(design.classes))) for fold in design.outer if shape[2] > 1
         ]
         self.inner = np.full((3, shape[0], len(design.inner), shape[2], 2), np.nan)
-        self.exhibits: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        self.artifacts: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
 
-    def add(self, outcome: dict[str, np.ndarray]) -> None:
-        fold = int(outcome["fold"])
-        for name in (name for name in outcome if "@" in name):
-            kind, setting = name.split("@")
-            self.exhibits[kind][int(setting)] = outcome[name]
-        if "baselines" in outcome:
-            self.baselines[:, fold, self.design.outer[fold].test] = outcome["baselines"]
-        if "correct" in outcome:
-            diverged = np.broadcast_to((outcome["status"] == Status.DIVERGED)[:, None], outcome["correct"].shape)
-            totals = np.stack([outcome["correct"], outcome["error"], diverged])
-            self.inner[:, outcome["setting"], fold - len(self.design.outer), outcome["seed"], : totals.shape[2]] = (
-                totals
-            )
-        elif "status" in outcome:
-            self._add_runs(fold, outcome)
+    def add(self, result: Result) -> None:
+        for artifact in result.artifacts:
+            self.artifacts[artifact.kind][artifact.trial] = artifact.array
+        if (fits := result.fits) is None:
+            return
+        design = self.design
+        fold = [*design.outer, *design.inner][result.fold]
+        diverged = fits.status == Status.DIVERGED
+        prediction: Any = None
+        errors: Any = None
+        scores = None
+        if design.task is not None and fits.test_scores is not None:
+            scores = np.where(diverged[:, None, None], 0, fits.test_scores)
+            prediction = np.where(diverged[:, None], -1, scores.argmax(axis=2))
+            errors = np.where(diverged[:, None], np.nan, design.task.squared_errors(scores, design.labels[fold.test]))
+        if result.trials[0] >= design.shape[0]:
+            self.baselines[result.trials[:, None] - design.shape[0], result.fold, fold.test] = prediction
+        elif fold.serves:
+            if "test_loss" in fits.values:
+                errors = np.repeat(fits.values["test_loss"][:, None], len(fold.test), axis=1)
+            right = np.zeros_like(errors) if prediction is None else prediction == design.labels[fold.test]
+            for side, (_, mask) in enumerate(fold.serves):
+                totals = np.stack([right[:, mask].sum(axis=1), errors[:, mask].sum(axis=1), diverged])
+                self.inner[:, result.trials, result.fold - len(design.outer), result.seeds, side] = totals
+        else:
+            self._add_runs(result, fits, prediction, errors, scores)
 
-    def _add_runs(self, fold: int, outcome: dict[str, np.ndarray]) -> None:
-        setting, seed = outcome["setting"], outcome["seed"]
-        self.status[setting, fold, seed] = outcome["status"]
-        self.gram[setting] = outcome.get("gram", False)
-        if "prediction" in outcome:
+    def _add_runs(self, result: Result, fits: Fits, prediction: Any, errors: Any, scores: Any) -> None:
+        setting, fold, seed = result.trials, result.fold, result.seeds
+        self.status[setting, fold, seed] = fits.status
+        self.forms[setting] = result.form
+        values = {"epochs": fits.epochs, "seconds": fits.seconds}
+        if prediction is not None:
             test = self.design.outer[fold].test
-            self.prediction[setting[:, None], fold, seed[:, None], test] = outcome["prediction"]
-            outcome = outcome | _class_metrics(
-                outcome["prediction"], self.design.labels[test], len(self.design.classes)
-            )
+            self.prediction[setting[:, None], fold, seed[:, None], test] = prediction
+            values |= _class_metrics(prediction, self.design.labels[test], len(self.design.classes))
+            values["test_mse"] = errors.mean(axis=1)
             if self.votes:
-                np.add.at(self.votes[fold], setting, np.float64(outcome["scores"]))
-        diverged = outcome["status"] == Status.DIVERGED
-        for name in self.values.keys() & outcome.keys():
+                np.add.at(self.votes[fold], setting, np.float64(scores.clip(-1e4, 1e4).astype(np.float16)))
+        values |= fits.values
+        diverged = fits.status == Status.DIVERGED
+        for name in self.values.keys() & values.keys():
             worst = 0 if name.endswith("accuracy") else np.nan
             judged = name not in ("epochs", "seconds", "dims", "partiality")
-            self.values[name][setting, fold, seed] = np.where(diverged & judged, worst, outcome[name])
-        if "curves" in outcome:  # a run that has ended keeps its last value
-            marks = np.arange(self.curves.shape[-1]).clip(max=outcome["curves"].shape[-1] - 1)
-            self.curves[:, setting, fold, seed] = outcome["curves"][..., marks].swapaxes(0, 1)
+            self.values[name][setting, fold, seed] = np.where(diverged & judged, worst, values[name])
+        length = marks_for(self.design.epochs)
+        for name, curves in fits.curves.items():  # a run that has ended keeps its last value
+            if name not in self.curves:
+                self.curves[name] = np.full((*self.design.shape, length), np.nan, np.float32)
+            self.curves[name][setting, fold, seed] = curves[:, np.arange(length).clip(max=curves.shape[-1] - 1)]
+        if fits.params is not None:
+            for run, (trial, slot) in enumerate(zip(setting.tolist(), seed.tolist(), strict=True)):
+                self.params[trial, fold][slot] = fits.params.take(slice(run, run + 1))
 
     def dataset(self, coords: dict[str, Any], attrs: dict[str, Any]) -> xr.Dataset:
         """Everything gathered, with the caller's further coordinates and attributes."""
@@ -120,18 +149,17 @@ class Collector:
         variables |= {name: (RUN, values[rows]) for name, values in self.values.items() if name != "dims"}
         if not np.isnan(self.values["dims"]).all():
             variables["dims_used"] = RUN[:2], self.values["dims"][rows, :, 0]
-        variables["form"] = (
-            "setting",
-            np.where(self.status[:, 0, 0] == Status.FITTED, "", np.where(self.gram, "gram", "direct"))[rows],
-        )
-        for part, curves in zip(CURVES, self.curves, strict=True):
-            if not np.isnan(curves[..., 0]).all():
-                variables[f"{part}_curve"] = (*RUN, "epoch"), curves[rows]
+        variables["form"] = "setting", self.forms[rows]
+        for name, curves in sorted(self.curves.items()):
+            variables[f"{name.removesuffix('_loss')}_curve"] = (*RUN, "epoch"), curves[rows]
+        if self.params:
+            kept = {place: Params.join([runs[slot] for slot in sorted(runs)]) for place, runs in self.params.items()}
+            variables |= params.pack(kept, design.distinct, len(design.outer))
         coords = {
             "setting": np.arange(len(design.variants)),
             "fold": np.arange(len(design.outer)),
             "seed": np.array(design.seeds),
-            "epoch": MARKS[: self.curves.shape[-1]].clip(max=design.epochs),
+            "epoch": MARKS[: marks_for(design.epochs)].clip(max=design.epochs),
             "variant": ("setting", np.array(design.variants)),
             **{key: ("setting", _column(values)) for key, values in design.swept.items()},
             **coords,
@@ -142,7 +170,7 @@ class Collector:
         if design.inner:
             variables |= {name: (RUN[:2], values[rows]) for name, values in self._inner_scores().items()}
         scores = self.values.get("test_accuracy", self.values["epochs"])[rows, :, 0].mean(axis=1)
-        variables |= exhibits.pack(self.exhibits, design.distinct, design.variants, scores)
+        variables |= artifacts.pack(self.artifacts, design.distinct, design.variants, scores)
         attrs = {
             "format_version": FORMAT_VERSION,
             "metrics": " ".join(design.metrics),

@@ -1,1 +1,1 @@
-"""One run, for any model: optimisers, stopping rules and the loop."""
+"""Gradient descent on any objective: one run as pure functions, the Gram form, and many runs at once."""

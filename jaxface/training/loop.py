@@ -1,9 +1,11 @@
 """The training loop of one run: `start`, `advance` as often as you like, then `finish`.
 
 Runs that are batched along the axis `LANES` share one clock, and go on until the last of them stops.
-One that has stopped keeps its weights, its status and its count of epochs.
+One that has stopped keeps its model, its status and its count of epochs.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -12,146 +14,278 @@ import optax
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Scalar
 
-from jaxface.training.learner import Knobs, Learner, Parts, Rows
-from jaxface.training.stopping import Watch, verdict
-from jaxface.vocabulary import CURVES, MARKS, Status
+from jaxface.interfaces.examples import Parts
+from jaxface.interfaces.progress import MARKS, Status
+from jaxface.training.gram import GramForm
+from jaxface.training.objective import DirectForm, Objective, Rows
+from jaxface.training.stopping import Best, Limits, has_exploded, verdict
 
 LANES = "lanes"
-_RUNNING, _DIVERGED = Status.RUNNING.value, Status.DIVERGED.value
+_RUNNING = Status.RUNNING.value
+_DIVERGED = Status.DIVERGED.value
 
 
-class State(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """Everything that shapes the compiled program.
+
+    Attributes:
+        objective: without the keys that each run gives as numbers.
+        batch_size: examples for each update, or None for all of them.
+        whole_batches: whether an epoch's last, smaller batch is dropped, since it cannot be padded.
+    """
+
+    objective: Objective
+    form: DirectForm | GramForm
+    batch_size: int | None = None
+    whole_batches: bool = False
+
+
+class RunSpec(NamedTuple):
+    """The numbers that make one run: its seed, its stopping rules and the objective's traced keys."""
+
+    seed: Any
+    limits: Limits
+    hyperparameters: dict[str, Any]
+
+
+class Model(NamedTuple):
     params: PyTree
-    optimizer: optax.OptState
-    watch: Watch | None
+    state: PyTree
+
+
+class Progress(NamedTuple):
+    model: Model
+    optimizer_state: optax.OptState
+    best: Best | None
     epochs: Scalar
     status: Scalar
 
 
 class Run(NamedTuple):
-    knobs: Knobs
-    constants: Parts
-    state: State
-    curves: Float[Array, "part mark"]
+    """`initial` has each part's `Rows.initial`. `first_loss` is kept only where no curve starts with it."""
+
+    spec: RunSpec
+    initial: Parts
+    first_loss: Scalar | None
+    progress: Progress
+    curves: dict[str, Float[Array, " mark"]]
 
 
-def start(learner: Learner, knobs: Knobs, data: Parts) -> Run:
-    init_key, _ = keys(knobs)
-    params, constants = learner.init(init_key, knobs, data)
-    watch = None if data.validation is None else Watch.begin(params)
-    status = jnp.where(knobs["epochs"] < 0, jnp.int32(Status.EPOCHS), _RUNNING)  # a spare lane never runs
-    state = State(params, learner.optimizer(knobs).init(params), watch, jnp.int32(0), status)
-    return Run(knobs, constants, state, jnp.full((len(CURVES), len(MARKS)), jnp.nan, jnp.float32))
+class Finished(NamedTuple):
+    model: Model
+    status: Scalar
+    epochs: Scalar
+    curves: dict[str, Float[Array, " mark"]]
+    values: dict[str, Scalar]
+    train_scores: Array | None
+    test_scores: Array | None
 
 
-def advance(learner: Learner, run: Run, data: Parts, since: Scalar, until: Scalar) -> Run:
-    """Train from epoch `since` to `until`, and record the losses at each mark on the way."""
-    knobs, data = run.knobs, _bind(data, run)
+def keys(seed: Any) -> tuple[PRNGKeyArray, PRNGKeyArray]:
+    """A run's keys for its initial weights and for its epochs. They depend on the seed alone."""
+    init_key, train_key = jax.random.split(jax.random.key(seed, impl="threefry2x32"))
+    return init_key, train_key
 
-    def going(epoch: Scalar, state: State, limit: Scalar) -> Scalar:
-        return (epoch < limit) & (lax.pmin(state.status, LANES) == _RUNNING)
 
-    def to_next_mark(carry: tuple[Scalar, State, Array]) -> tuple[Scalar, State, Array]:
+def start(trainer: Trainer, spec: RunSpec, data: Parts) -> Run:
+    params, state = bind(trainer.objective, spec.hyperparameters).init(keys(spec.seed)[0])
+    params, initial = trainer.form.enter(params, data)
+    model = Model(params, state)
+    step = _Steps(trainer, spec, data, initial)
+
+    first_loss = None
+    if trainer.batch_size is not None:
+        first_rows = trainer.form.take(step.data.train, jnp.arange(trainer.batch_size))
+        first_loss = step.measure(model, first_rows)["loss"]
+    names = jax.eval_shape(step.snapshot, model, 0.0)
+    curves = {name: jnp.full(len(MARKS), jnp.nan, jnp.float32) for name in names}
+    progress = Progress(
+        model=model,
+        optimizer_state=step.optimizer.init(params),
+        best=None if data.validation is None else Best.begin(model),
+        epochs=jnp.int32(0),
+        status=jnp.where(spec.limits.epochs < 0, jnp.int32(Status.EPOCHS), _RUNNING),  # a spare lane never runs
+    )
+    return _strongly_typed(Run(spec, initial, first_loss, progress, curves))
+
+
+def advance(trainer: Trainer, run: Run, data: Parts, since: Scalar, until: Scalar) -> Run:
+    """Train from epoch `since` to `until`, and record the curves at each mark on the way."""
+    step = _Steps(trainer, run.spec, data, run.initial)
+
+    def is_going(epoch: Scalar, progress: Progress, limit: Scalar) -> Scalar:
+        return (epoch < limit) & (lax.pmin(progress.status, LANES) == _RUNNING)
+
+    def to_next_mark(carry: tuple[Scalar, Progress, dict]) -> tuple[Scalar, Progress, dict]:
         mark, before, curves = carry
         limit = jnp.where(mark < MARKS, MARKS, until).min().clip(max=until)
 
-        def step(carry: tuple[Scalar, State, Scalar]) -> tuple[Scalar, State, Scalar]:
-            epoch, state, loss_at_mark = carry
-            state, loss = _epoch(learner, knobs, data, state, epoch)
-            return epoch + 1, state, jnp.where(epoch == mark, jnp.float32(loss), loss_at_mark)
+        def one_epoch(carry: tuple[Scalar, Progress, Scalar]) -> tuple[Scalar, Progress, Scalar]:
+            epoch, progress, loss_at_mark = carry
+            progress, loss = step.epoch(progress, epoch)
+            return epoch + 1, progress, jnp.where(epoch == mark, jnp.float32(loss), loss_at_mark)
 
-        epoch, after, loss = lax.while_loop(lambda c: going(*c[:2], limit), step, (mark, before, jnp.float32(0)))
-        losses = _losses(learner, knobs, data, before.params, loss)
-        return epoch, after, jnp.where((mark == MARKS)[None], losses[:, None], curves)
+        epoch, after, loss = lax.while_loop(
+            lambda carry: is_going(carry[0], carry[1], limit), one_epoch, (mark, before, jnp.float32(0))
+        )
+        return epoch, after, _record(curves, step.snapshot(before.model, loss), mark == MARKS)
 
-    _, state, curves = lax.while_loop(lambda c: going(*c[:2], until), to_next_mark, (since, run.state, run.curves))
-    return run._replace(state=state, curves=curves)
-
-
-def finish(learner: Learner, run: Run, data: Parts) -> dict[str, Any]:
-    """The last check, the weights to return, and the learner's account of them."""
-    knobs, data = run.knobs, _bind(data, run)
-    params, _, watch, epochs, status = run.state
-    exact = learner.batch_size is None or "goal" in knobs
-    loss = learner.loss(params, knobs, data.train if exact else data.reported, keys(knobs)[1])
-    losses = _losses(learner, knobs, data, params, loss)
-    status = jnp.where(status == _RUNNING, verdict(knobs, epochs, loss, None, None), status)
-    if watch is not None:
-        params = optax.tree.where(knobs["early_stopping"], watch.observe(losses[1], params).params, params)
-    account = learner.assess(params, knobs, data)
-    finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((params, account))]).all()
-    return account | {
-        "params": params,
-        "status": jnp.where(finite, status, _DIVERGED),
-        "epochs": epochs,
-        "curves": jnp.where((epochs <= MARKS)[None], losses[:, None], run.curves),
-    }
+    _, progress, curves = lax.while_loop(
+        lambda carry: is_going(carry[0], carry[1], until), to_next_mark, (since, run.progress, run.curves)
+    )
+    return _strongly_typed(run._replace(progress=progress, curves=curves))
 
 
-def keys(knobs: Knobs) -> PRNGKeyArray:
-    """The keys for the initial weights and for the epochs. They depend on the seed alone."""
-    return jax.random.split(jax.random.key(knobs["seed"], impl="threefry2x32"))
+def finish(trainer: Trainer, run: Run, data: Parts) -> Finished:
+    """The last check, the model to return, and its scores."""
+    limits = run.spec.limits
+    step = _Steps(trainer, run.spec, data, run.initial)
+    data = step.data
+    model, _, best, epochs, status = run.progress
+
+    asks_all_rows = trainer.batch_size is None or limits.goal is not None
+    last_loss = step.measure(model, data.train if asks_all_rows else data.reported)["loss"]
+    snapshot = step.snapshot(model, last_loss)
+    status = jnp.where(status == _RUNNING, verdict(limits, epochs, last_loss, None, None), status)
+    curves = _record(run.curves, snapshot, epochs <= MARKS)
+    if best is not None:
+        model = optax.tree.where(limits.early_stopping, best.observe(snapshot["validation_loss"], model).model, model)
+
+    values = {}
+    if step.objective.reports_losses:
+        values = step.snapshot(model, step.measure(model, data.reported)["loss"])
+    train_scores = step.scores(model, data.reported)
+    test_scores = None if data.test is None else step.scores(model, data.test)
+
+    # A user's own metric may be NaN in a healthy run, so only the model and its scores are asked.
+    floats = [leaf for leaf in jax.tree.leaves((model, train_scores, test_scores)) if _is_float(leaf)]
+    is_finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in floats]).all()
+    first_loss = curves["train_loss"][0] if run.first_loss is None else run.first_loss
+    has_exploded_and_stays = has_exploded(first_loss, last_loss)
+    if best is not None:  # early stopping returns a model from before
+        has_exploded_and_stays &= ~limits.early_stopping
+    status = jnp.where(is_finite & ~has_exploded_and_stays, status, _DIVERGED)
+    return Finished(model, status, epochs, curves, values, train_scores, test_scores)
 
 
-def _epoch(learner: Learner, knobs: Knobs, data: Parts, state: State, epoch: Scalar) -> tuple[State, Scalar]:
-    """Check the stopping rules and, unless one holds, make a pass over the training rows."""
-    key = jax.random.fold_in(keys(knobs)[1], epoch)
-    loss = grads = None
-    if learner.batch_size is None:
-        (params, optimizer), loss, grads = _update(learner, knobs, state[:2], data.train, key)
-        seen = loss
-    else:
-        (params, optimizer), seen = _mini_batches(learner, knobs, state[:2], data.train, key)
-        if "goal" in knobs:  # these rules ask about all the rows, which costs another pass
-            loss, grads = jax.value_and_grad(learner.loss)(state.params, knobs, data.train, key)
-
-    # Seeing a stopped run's weights again changes nothing that is still read.
-    watch = state.watch and state.watch.observe(learner.loss(state.params, knobs, data.validation, key), state.params)
-    grad_norm = learner.grad_norm(grads, data.train) if "min_grad" in knobs else None
-    status = verdict(knobs, epoch, loss, grad_norm, watch)
-    if learner.batch_size is not None:
-        status = jnp.where((status == _RUNNING) & ~jnp.isfinite(seen), _DIVERGED, status)
-    status = jnp.where(state.status == _RUNNING, status, state.status)
-    params = optax.tree.where(status == _RUNNING, params, state.params)
-    return State(params, optimizer, watch, jnp.where(status == _RUNNING, epoch + 1, state.epochs), status), seen
+def ordinary_model(trainer: Trainer, spec: RunSpec, model: Model, train: PyTree) -> Model:
+    """The model that `finish` returned, with its parameters out of their form."""
+    initial_params, _ = bind(trainer.objective, spec.hyperparameters).init(keys(spec.seed)[0])
+    return model._replace(params=trainer.form.leave(model.params, initial_params, train))
 
 
-def _update(
-    learner: Learner, knobs: Knobs, carry: tuple, rows: Rows, key: PRNGKeyArray
-) -> tuple[tuple, Scalar, PyTree]:
-    def objective(params: PyTree) -> Scalar:
-        return learner.loss(params, knobs, rows, key)
-
-    params, optimizer = carry
-    loss, grads = jax.value_and_grad(objective)(params)
-    extra = {"value": loss, "grad": grads, "value_fn": objective}
-    updates, optimizer = learner.optimizer(knobs).update(grads, optimizer, params, **extra)
-    return (optax.apply_updates(params, updates), optimizer), loss, grads
+def bind(objective: Objective, hyperparameters: dict[str, Any]) -> Objective:
+    """The objective with a run's numbers, which are weakly typed so that they act as Python's floats do."""
+    return objective.with_keys({name: lax.full_like(0.0, value) for name, value in hyperparameters.items()})
 
 
-def _mini_batches(learner: Learner, knobs: Knobs, carry: tuple, rows: Rows, key: PRNGKeyArray) -> tuple[tuple, Scalar]:
-    """One shuffled pass, and the mean of the losses met on the way."""
-    shuffle_key, loss_key = jax.random.split(key)
-    draws = jax.random.bits(shuffle_key, rows.weights.shape, jnp.uint32) >> 1
-    order = jnp.argsort(jnp.where(rows.weights > 0, draws, jnp.uint32(2**31)))  # padding goes last
-    size = learner.batch_size or len(order)
-    batches = order[: len(order) // size * size].reshape(-1, size)
+class _Steps:
+    """The pieces of one run's loop, over its own data."""
 
-    def step(number: Scalar, carry: tuple[tuple, Scalar]) -> tuple[tuple, Scalar]:
-        batch = jax.tree.map(lambda array: array.at[batches[number]].get(mode="promise_in_bounds"), rows)
-        moved, loss, _ = _update(learner, knobs, carry[0], batch, jax.random.fold_in(loss_key, number))
-        return moved, carry[1] + jnp.float32(loss)
+    def __init__(self, trainer: Trainer, spec: RunSpec, data: Parts, initial: Parts) -> None:
+        self.trainer = trainer
+        self.limits = spec.limits
+        self.objective = bind(trainer.objective, spec.hyperparameters)
+        self.optimizer = self.objective.optimizer()
+        self.data = data.map(lambda rows, start: rows._replace(initial=start), initial)
+        _, self.train_key = keys(spec.seed)
 
-    count = jnp.ceil(rows.weights.sum() / size).astype(jnp.int32).clip(max=len(batches))
-    carry, total = lax.fori_loop(jnp.int32(0), count, step, (carry, jnp.float32(0)))
-    return carry, total / jnp.float32(count)
+    def measure(self, model: Model, rows: Rows) -> dict[str, Scalar]:
+        return self.trainer.form.call(self.objective.measure, model.params, rows, model.state, self.train_key)
+
+    def scores(self, model: Model, rows: Rows) -> Array | None:
+        return self.trainer.form.call(self.objective.scores, model.params, rows, model.state, self.train_key)
+
+    def snapshot(self, model: Model, train_loss: Scalar) -> dict[str, Scalar]:
+        """A point of each curve, by names such as `test_loss`."""
+        parts = {"validation": self.data.validation, "test": self.data.test}
+        if self.objective.reports_losses:
+            parts["train"] = self.data.reported
+        point: dict[str, Scalar] = {}
+        for part, rows in parts.items():
+            if rows is not None:
+                point |= {f"{part}_{name}": value for name, value in self.measure(model, rows).items()}
+        return point | {"train_loss": train_loss}
+
+    def epoch(self, progress: Progress, epoch: Scalar) -> tuple[Progress, Scalar]:
+        """Check the stopping rules and, unless one holds, make a pass over the training rows."""
+        before, train = progress.model, self.data.train
+        epoch_key = jax.random.fold_in(self.train_key, epoch)
+        loss = grads = None
+        if self.trainer.batch_size is None:
+            model, optimizer_state, loss, grads = self._update(before, progress.optimizer_state, train, epoch_key)
+            loss_met = loss
+        else:
+            model, optimizer_state, loss_met = self._mini_batches(before, progress.optimizer_state, epoch_key)
+            if self.limits.goal is not None:  # these rules ask about all the rows, which costs another pass
+                loss_of = self._loss_of(before.state, train, epoch_key)
+                (loss, _), grads = jax.value_and_grad(loss_of, has_aux=True)(before.params)
+
+        best = progress.best
+        if best is not None:  # seeing a stopped run's model again changes nothing that is still read
+            best = best.observe(self.measure(before, self.data.validation)["loss"], before)
+        grad_norm = None if self.limits.min_grad is None else self.trainer.form.grad_norm(grads, train)
+        status = verdict(self.limits, epoch, loss, grad_norm, best)
+        if self.trainer.batch_size is not None:
+            status = jnp.where((status == _RUNNING) & ~jnp.isfinite(loss_met), _DIVERGED, status)
+        status = jnp.where(progress.status == _RUNNING, status, progress.status)
+        is_running = status == _RUNNING
+        model = optax.tree.where(is_running, model, before)
+        epochs = jnp.where(is_running, epoch + 1, progress.epochs)
+        return Progress(model, optimizer_state, best, epochs, status), loss_met
+
+    def _loss_of(self, state: PyTree, rows: Rows, key: PRNGKeyArray) -> Callable[[PyTree], tuple[Scalar, PyTree]]:
+        return lambda params: self.trainer.form.call(self.objective.loss, params, rows, state, key)
+
+    def _update(
+        self, model: Model, optimizer_state: optax.OptState, rows: Rows, key: PRNGKeyArray
+    ) -> tuple[Model, optax.OptState, Scalar, PyTree]:
+        loss_of = self._loss_of(model.state, rows, key)
+        (loss, state), grads = jax.value_and_grad(loss_of, has_aux=True)(model.params)
+        updates, optimizer_state = self.optimizer.update(
+            grads, optimizer_state, model.params, value=loss, grad=grads, value_fn=lambda params: loss_of(params)[0]
+        )
+        return Model(optax.apply_updates(model.params, updates), state), optimizer_state, loss, grads
+
+    def _mini_batches(
+        self, model: Model, optimizer_state: optax.OptState, epoch_key: PRNGKeyArray
+    ) -> tuple[Model, optax.OptState, Scalar]:
+        """One shuffled pass, and the mean of the losses met on the way."""
+        rows, size = self.data.train, self.trainer.batch_size
+        assert size is not None
+        shuffle_key, loss_key = jax.random.split(epoch_key)
+        length = len(jax.tree.leaves(rows.batch)[0])
+        draws = jax.random.bits(shuffle_key, (length,), jnp.uint32) >> 1
+        order = jnp.argsort(jnp.where(jnp.arange(length) < rows.real, draws, jnp.uint32(2**31)))  # padding goes last
+        batches = order[: length // size * size].reshape(-1, size)
+
+        def one_batch(number: Scalar, carry: tuple) -> tuple:
+            model, optimizer_state, total = carry
+            batch = self.trainer.form.take(rows, batches[number])
+            batch_key = jax.random.fold_in(loss_key, number)
+            model, optimizer_state, loss, _ = self._update(model, optimizer_state, batch, batch_key)
+            return model, optimizer_state, total + jnp.float32(loss)
+
+        count = rows.real // size if self.trainer.whole_batches else -(-rows.real // size)
+        carry = model, optimizer_state, jnp.float32(0)
+        model, optimizer_state, total = lax.fori_loop(jnp.int32(0), count, one_batch, carry)
+        return model, optimizer_state, total / jnp.float32(count)
 
 
-def _losses(learner: Learner, knobs: Knobs, data: Parts, params: PyTree, train: Scalar) -> Float[Array, " part"]:
-    held_out = (data.validation, data.test)
-    losses = [jnp.nan if rows is None else learner.loss(params, knobs, rows, keys(knobs)[1]) for rows in held_out]
-    return jnp.array([train, *losses], jnp.float32)
+def _record(curves: dict[str, Array], point: dict[str, Scalar], marks: Array) -> dict[str, Array]:
+    return {name: jnp.where(marks, jnp.float32(point[name]), curve) for name, curve in curves.items()}
 
 
-def _bind(data: Parts, run: Run) -> Parts:
-    return data.map(lambda rows, constants: rows._replace(constants=constants), run.constants)
+def _is_float(leaf: Array) -> bool:
+    return jnp.issubdtype(leaf.dtype, jnp.inexact)
+
+
+def _strongly_typed(tree: PyTree) -> PyTree:
+    """The stages are compiled for one signature, so a weak type may not pass from one to the next."""
+
+    def strengthen(leaf: Any) -> Array:
+        leaf = jnp.asarray(leaf)
+        return lax.convert_element_type(leaf, leaf.dtype) if jax.typeof(leaf).weak_type else leaf
+
+    return jax.tree.map(strengthen, tree)

@@ -1,7 +1,7 @@
 """Optimisers as optax transforms. Their numbers may be traced, so one program serves a whole grid."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,22 +9,38 @@ import optax
 from jaxtyping import PyTree, Scalar
 from optax import GradientTransformationExtraArgs as Transform
 
-# The share of the rate that is left, against the share of the updates that have been made.
-SCHEDULES: dict[str, Callable[[Scalar], Scalar]] = {
+from jaxface.interfaces.keys import Flag, NonNegative, Positive, Share, parameters
+
+Schedule = Literal["constant", "linear", "cosine", "exponential"]
+# The share of the rate that is left, against the share of the decay's updates that have been made.
+_DECAYS: dict[str, Callable[[Scalar], Any]] = {
+    "constant": lambda done: 1.0,
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + jnp.cos(jnp.pi * done)) / 2,
     "exponential": lambda done: 0.01**done,
 }
 
 
-def scheduled(rate: Scalar, schedule: str | None, updates: Scalar) -> optax.ScalarOrSchedule:
-    if schedule not in SCHEDULES:
-        return rate
-    return lambda count: rate * SCHEDULES[schedule](jnp.float32(count) / jnp.maximum(updates, 1))
+def scheduled(rate: Scalar, schedule: str, warmup: Scalar, updates: Scalar) -> optax.Schedule:
+    """A rate that rises from 0 over the share `warmup` of the updates, and decays over the rest."""
+    rising = warmup * updates
+
+    def rate_at(count: Any) -> Scalar:
+        count = jnp.float32(count)
+        decayed = _DECAYS[schedule]((count - rising) / jnp.maximum(updates - rising, 1))
+        return rate * jnp.where(count < rising, count / jnp.maximum(rising, 1e-9), decayed)
+
+    return rate_at
 
 
-def gdm(learning_rate: optax.ScalarOrSchedule, momentum: Scalar, weight_decay: Scalar) -> Transform:
-    """MATLAB's traingdm: v₀ = g₀, vₜ = m·vₜ₋₁ + (1 − m)·gₜ, θ ← θ − lr·vₜ."""
+def gdm(learning_rate: Positive = 0.3, momentum: Share = 0.6, weight_decay: NonNegative = 0.0) -> Transform:
+    """MATLAB's traingdm: v₀ = g₀, vₜ = m·vₜ₋₁ + (1 − m)·gₜ, θ ← θ − lr·vₜ.
+
+    Args:
+        learning_rate: lr, or an optax schedule.
+        momentum: m. With 0 this is plain gradient descent.
+        weight_decay: the multiple of θ that is added to g.
+    """
 
     def init(params: PyTree) -> tuple[PyTree, Scalar]:
         return optax.tree.zeros_like(params), jnp.float32(0)
@@ -38,16 +54,26 @@ def gdm(learning_rate: optax.ScalarOrSchedule, momentum: Scalar, weight_decay: S
     return _decayed(weight_decay, average, optax.scale_by_learning_rate(learning_rate))
 
 
+_MAX_LOSS_RATIO = 1.04
+_RATE_GROWTH = 1.05
+_RATE_CUT = 0.7
+
+
 class GdxState(NamedTuple):
     step: PyTree
     rate: Scalar
     memory: Scalar
 
 
-def gdx(learning_rate: Scalar, momentum: Scalar, weight_decay: Scalar) -> Transform:
+def gdx(learning_rate: Positive = 0.01, momentum: Share = 0.9, weight_decay: NonNegative = 0.0) -> Transform:
     """MATLAB's traingdx: try Δ = m·Δ − (1 − m)·lr·g, and adapt lr to what that does to the loss.
 
     `update` needs the loss as `value` and the function that gave it as `value_fn`, as optax's line searches do.
+
+    Args:
+        learning_rate: the first lr.
+        momentum: m.
+        weight_decay: the multiple of θ that is added to g.
     """
 
     def init(params: PyTree) -> GdxState:
@@ -57,8 +83,8 @@ def gdx(learning_rate: Scalar, momentum: Scalar, weight_decay: Scalar) -> Transf
         step, rate, memory = state
         step = jax.tree.map(lambda s, g: memory * s - (1 - memory) * rate * g, step, grads)
         trial = value_fn(optax.apply_updates(params, step))
-        accepted = trial <= 1.04 * value
-        rate *= jnp.where(accepted, jnp.where(trial < value, 1.05, 1.0), 0.7)
+        accepted = trial <= _MAX_LOSS_RATIO * value
+        rate *= jnp.where(accepted, jnp.where(trial < value, _RATE_GROWTH, 1.0), _RATE_CUT)
         step = jax.tree.map(lambda s: jnp.where(accepted, s, 0), step)
         # After a refusal the gradient is unchanged, so forgetting Δ is the same as setting it to −lr·g.
         return step, GdxState(step, rate, jnp.where(accepted, jnp.float32(momentum), 0))
@@ -72,10 +98,13 @@ class RpropState(NamedTuple):
     started: Scalar
 
 
-def rprop(weight_decay: Scalar) -> Transform:
+def rprop(weight_decay: NonNegative = 0.0) -> Transform:
     """MATLAB's trainrp: each parameter's step grows by 1.2 while its gradient keeps its sign, else halves.
 
     `optax.rprop` differs: it returns each update one step late.
+
+    Args:
+        weight_decay: the multiple of θ that is added to the gradient.
     """
 
     def init(params: PyTree) -> RpropState:
@@ -94,16 +123,27 @@ def rprop(weight_decay: Scalar) -> Transform:
 
 
 def sgd(
-    learning_rate: optax.ScalarOrSchedule, momentum: Scalar, weight_decay: Scalar, nesterov: bool = False
+    learning_rate: Positive = 0.1, momentum: Share = 0.6, weight_decay: NonNegative = 0.0, nesterov: Flag = False
 ) -> Transform:
     """Classic or Nesterov momentum."""
     return _decayed(weight_decay, optax.sgd(learning_rate, momentum, nesterov))
 
 
-def adam(learning_rate: optax.ScalarOrSchedule, weight_decay: Scalar) -> Transform:
+def adam(learning_rate: Positive = 1e-3, weight_decay: NonNegative = 0.0) -> Transform:
     """Adam with decoupled weight decay."""
     return optax.adamw(learning_rate, weight_decay=weight_decay)
 
 
-def _decayed(weight_decay: Scalar, *transforms: optax.GradientTransformation) -> Transform:
+def is_linear(factory: Callable) -> bool:
+    """Whether an optimiser's updates are known to be sums of past gradients and weights, as the Gram form needs."""
+    return getattr(factory, "func", factory) in (gdm, gdx, sgd, optax.sgd)
+
+
+def takes_schedule(factory: Callable) -> bool:
+    return factory is not gdx and "learning_rate" in parameters(factory)
+
+
+def _decayed(weight_decay: float, *transforms: optax.GradientTransformation) -> Transform:
+    if isinstance(weight_decay, int | float) and weight_decay == 0:  # `update` then needs no parameters
+        return optax.chain(*transforms)
     return optax.chain(optax.add_decayed_weights(weight_decay), *transforms)

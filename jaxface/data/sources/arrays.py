@@ -12,8 +12,8 @@ from jaxface.data.cache import UNREADABLE
 from jaxface.data.columns import COORDINATES, column_name, name_columns
 from jaxface.data.decode import array_bits, to_features, to_images
 from jaxface.data.faces import Faces, Origin
+from jaxface.data.options import Data
 from jaxface.errors import InputError, some
-from jaxface.spec.schema import Data
 
 _SMALLEST_SIDE = 16
 

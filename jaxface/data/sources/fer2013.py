@@ -7,8 +7,8 @@ import numpy as np
 from jaxface.data.cache import Arrays, cached, stamp
 from jaxface.data.faces import Faces, Origin
 from jaxface.data.names import as_number, clean
+from jaxface.data.options import Data
 from jaxface.data.sources.sheet import read_sheet
-from jaxface.spec.schema import Data
 
 EMOTIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 SIDE = 48

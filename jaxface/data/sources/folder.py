@@ -8,6 +8,7 @@ from pathlib import Path
 from jaxface.data import tree
 from jaxface.data.columns import same_groups
 from jaxface.data.faces import Faces, Origin
+from jaxface.data.options import Data
 from jaxface.data.sources import paths, side_files
 from jaxface.data.sources.hierarchy import Hierarchy
 from jaxface.data.sources.layouts import LAYOUTS, recognise
@@ -15,7 +16,6 @@ from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.patterns import from_pattern
 from jaxface.errors import InputError, suggest
 from jaxface.errors import listing as one_to_a_line
-from jaxface.spec.schema import Data
 
 CLASS_FOLDERS, PATTERN = "folders", "pattern"
 FROM_PATTERN = Origin("data.pattern")

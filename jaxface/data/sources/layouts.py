@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from jaxface.spec.schema import MirrorRule
+from jaxface.data.options import MirrorRule
 
 ANY_EXTENSION = r"(?:\.\w+)?"
 _SAMPLE = 200

@@ -8,6 +8,7 @@ from typing import Any
 
 from jaxface.data import demo, download, tree
 from jaxface.data.faces import IN_MEMORY, Faces
+from jaxface.data.options import NAMED_SOURCES, Data
 from jaxface.data.selection import select
 from jaxface.data.sources import sheet
 from jaxface.data.sources.arrays import read_arrays, read_mat, read_npz
@@ -16,8 +17,7 @@ from jaxface.data.sources.folder import Folder
 from jaxface.data.sources.manifest import list_manifests, read_manifests
 from jaxface.data.sources.readings import read_tree
 from jaxface.errors import Choice, InputError, ask, brief
-from jaxface.spec.files import NAMED_SOURCES, plain
-from jaxface.spec.schema import Data
+from jaxface.interfaces.keys import plain
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 # UCI ships the CMU faces as an archive within an archive.

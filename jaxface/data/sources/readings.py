@@ -14,6 +14,7 @@ from jaxface.data import people
 from jaxface.data.columns import NOT_LABELS, column_name, same_groups
 from jaxface.data.faces import Faces
 from jaxface.data.names import spelling_key
+from jaxface.data.options import Data
 from jaxface.data.sources import paths, sheet
 from jaxface.data.sources.fer2013 import read_fer2013
 from jaxface.data.sources.folder import (
@@ -32,7 +33,6 @@ from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.manifest import list_manifests, read_manifests
 from jaxface.data.sources.patterns import from_pattern
 from jaxface.errors import Choice, InputError, ask, key_line, some, suggest
-from jaxface.spec.schema import Data
 
 _MOST_LEVELS = 3
 

@@ -15,8 +15,8 @@ from jaxface.data.cache import UNREADABLE
 from jaxface.data.columns import column_name, name_columns
 from jaxface.data.faces import Origin
 from jaxface.data.names import clean
+from jaxface.data.options import Data
 from jaxface.errors import InputError, some
-from jaxface.spec.schema import Data
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx")
 _SEPARATORS = ",;\t|"

@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from jaxface.interfaces.progress import PARTS
 from jaxface.report import prose
 from jaxface.report.figures import style
-from jaxface.vocabulary import CURVES
 
 MOST_LINES, _MOST_BANDS = 12, 4
 
@@ -14,7 +14,7 @@ MOST_LINES, _MOST_BANDS = 12, 4
 def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axes:
     """One setting's training, validation and test loss, with a band over seeds and the median stop marked."""
     ax = style.axes(ax)
-    for i, part in enumerate(CURVES):
+    for i, part in enumerate(PARTS):
         if f"{part}_curve" in results:
             _band(ax, results, part, setting, style.COLOURS[i], ("-", "-.", "--")[i], part)
     status = results["status"].values[setting]

@@ -14,7 +14,7 @@ from jaxface.report.figures import accuracy, curves, learnt, style, sweeps
 from jaxface.report.text import label
 from jaxface.results import tables
 from jaxface.results.answers import ON_TEST, answers, best_settings, variants
-from jaxface.results.exhibits import unpack
+from jaxface.results.artifacts import unpack
 
 # A figure with its file's name and its caption.
 Figures = Iterator[tuple[Figure, str, str]]
@@ -220,7 +220,7 @@ class Gallery:
             yield figure, "scaled-face", "One held-out face under each scaling."
         for setting, tiles in list(unpack(self.results, "rebuilt_face").items())[:1]:
             figure, (ax,) = style.panels(1, height=1.3)
-            counts = learnt.exhibit(self.results, "rebuilt_counts", setting).astype(int)
+            counts = learnt.artifact(self.results, "rebuilt_counts", setting).astype(int)
             style.mosaic(ax, tiles, 7, ["original", *counts], vmin=0, vmax=255)
             yield (figure, "rebuilt-face", "A held-out face, rebuilt from fewer and fewer principal components.")
 

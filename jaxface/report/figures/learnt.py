@@ -9,10 +9,10 @@ from matplotlib.patches import Rectangle
 
 from jaxface.errors import InputError, some
 from jaxface.report.figures import style
-from jaxface.results.exhibits import unpack
+from jaxface.results.artifacts import unpack
 
 
-def exhibit(results: xr.Dataset, kind: str, setting: int | None) -> np.ndarray:
+def artifact(results: xr.Dataset, kind: str, setting: int | None) -> np.ndarray:
     kept = unpack(results, kind)
     if not kept or (setting is not None and setting not in kept):
         raise InputError(f"these results keep {kind} only for the settings [{some(kept)}].")
@@ -27,13 +27,13 @@ def signed_tiles(ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[str
 
 def weights(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
     """Each unit of the first layer as an image."""
-    ax, tiles = style.axes(ax), exhibit(results, "first_weights", setting)
+    ax, tiles = style.axes(ax), artifact(results, "first_weights", setting)
     signed_tiles(ax, tiles, 4 if len(tiles) > 6 else 3, [f"unit {i + 1}" for i in range(len(tiles))])
     return ax
 
 
 def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
-    values = exhibit(results, "output_weights", setting).T
+    values = artifact(results, "output_weights", setting).T
     peak = abs(values).max() or 1
     style.cells(ax, values, np.char.mod("%.1f", values), cmap="PuOr_r", vmin=-peak, vmax=peak, aspect="auto")
     style.name_ticks(ax, "x", results["class"].values, 12)
@@ -42,7 +42,7 @@ def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
 
 def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
     """The first two dimensions of a projection: faint dots for training images, outlined marks for held-out ones."""
-    ax, (x, y, label, held_out) = style.axes(ax), exhibit(results, "embedding", setting).T
+    ax, (x, y, label, held_out) = style.axes(ax), artifact(results, "embedding", setting).T
     for i, name in enumerate(results["class"].values[:24]):
         look, train, test = (
             style.line(i, linestyle="none"),
@@ -67,7 +67,7 @@ def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None =
 
 def distances(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
     """Distances from held-out to training images after a projection, within and between classes."""
-    ax, (centres, within, between) = style.axes(ax), exhibit(results, "distances", setting)
+    ax, (centres, within, between) = style.axes(ax), artifact(results, "distances", setting)
     for i, (name, shares) in enumerate({"within a class": within, "between classes": between}.items()):
         ax.plot(centres, shares, color=style.COLOURS[i], linestyle=("-", "--")[i], **style.named(name))
         ax.fill_between(centres, shares, color=style.COLOURS[i], alpha=0.15, linewidth=0)
@@ -78,8 +78,8 @@ def distances(results: xr.Dataset, setting: int | None = None, ax: Axes | None =
 
 def windows(results: xr.Dataset, setting: int, label: int, ax: Axes) -> None:
     """The windows that one class's booster picked, on the mean training face; the first picks are the boldest."""
-    picks = exhibit(results, "windows", setting)
-    ax.imshow(exhibit(results, "mean_face", setting), cmap="gray")
+    picks = artifact(results, "windows", setting)
+    ax.imshow(artifact(results, "mean_face", setting), cmap="gray")
     for rank, (top, left, bottom, right, _) in enumerate(picks[picks[:, 4] == label]):
         ax.add_patch(
             Rectangle(

@@ -1,0 +1,1 @@
+"""Sweep files and dicts → validated settings → the transforms and estimators that they name."""

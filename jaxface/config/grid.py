@@ -1,0 +1,198 @@
+"""A sweep's document → its grid of settings: the product of the axes, for each variant."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pydantic
+
+from jaxface.config import axes
+from jaxface.data.options import Data, Split, read_split
+from jaxface.errors import InputError, brief, suggest
+from jaxface.interfaces.keys import Count, Options, Seed, Texts, show
+
+if TYPE_CHECKING:
+    from jaxface.config.settings import Setting
+
+MAX_RUNS = 5_000_000
+MAX_SETTINGS = 200_000
+AXIS_TABLES = ("image", "augment", "features", "projection", "model", "train")
+_OF_A_VARIANT = ("name", "optional", "together", "samples")
+_SEEDS = pydantic.TypeAdapter(list[Seed])
+Document = dict[str, Any]
+
+
+class Top(Options):
+    title: str = ""
+    seeds: Count = 20
+    compare: Texts = ()
+    together: list = []
+    samples: Count | None = None
+
+
+class Report(Options, title="report"):
+    faces: bool = False
+
+
+OPTION_TABLES: dict[str, type[Options]] = {"data": Data, "split": Split, "report": Report}
+
+
+class Row(NamedTuple):
+    variant: str
+    setting: "Setting"
+    optional: bool
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A validated sweep. A setting's number is its position in `rows`."""
+
+    name: str
+    title: str
+    seeds: tuple[int, ...]
+    data: Data
+    split: Split
+    report: Report
+    rows: tuple[Row, ...]
+    swept: tuple[str, ...]
+    given: frozenset[str]
+    document: Document
+
+
+def flatten(tables: Document) -> Document:
+    """{"train": {"epochs": 5}} → {"train.epochs": 5}; keys that are dotted already stay so."""
+    flat: Document = {}
+    for name, value in tables.items():
+        if name in (*AXIS_TABLES, *OPTION_TABLES) and not isinstance(value, dict):
+            raise InputError(f"{name} = {brief(value)}, but it should be a table of keys: [{name}].")
+        if isinstance(value, dict) and "." not in name:
+            flat |= {f"{name}.{key}": item for key, item in value.items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def nest(flat: Document) -> dict[str, Document]:
+    """The dotted keys by table."""
+    tables: dict[str, Document] = {}
+    for key, value in flat.items():
+        table, dot, name = key.partition(".")
+        if dot:
+            tables.setdefault(table, {})[name] = value
+    return tables
+
+
+def expand(flat: Document, variants: list[Document], name: str, folder: Path) -> Sweep:
+    """Validate a flattened document and list its settings. Files of code are relative to `folder`."""
+    for key in flat:
+        _check_table(key)
+    seeds = read_seeds(flat.get("seeds", 20))
+    top = Top.checked({key: flat[key] for key in ("title", "compare", "samples") if key in flat})
+    tables = nest(flat)
+    split = read_split(tables.get("split", {}))
+    data = Data.checked(tables.get("data", {}))
+    report = Report.checked(tables.get("report", {}))
+    shared = {key: value for key, value in flat.items() if key.partition(".")[0] in AXIS_TABLES}
+    given = shared | {key: value for variant in variants for key, value in variant.items() if "." in key}
+    grids = _grids(shared, variants, flat, given, split.seed)
+    check_size(sum(map(axes.size, grids.values())), len(seeds), (split.folds or 1) * split.repeats)
+    for key in top.compare:
+        if key not in given:
+            raise InputError(f"compare names {key}, which the sweep does not set; {suggest(key, given)}")
+
+    optional = {str(variant["name"]).strip() for variant in variants if variant.get("optional")}
+    rows = _rows(grids, top.compare, name, optional, folder)
+    varied = {key for variant in variants for key in variant}
+    return Sweep(
+        name=name,
+        title=top.title or name,
+        seeds=seeds,
+        data=data,
+        split=split,
+        report=report,
+        rows=rows,
+        swept=tuple(key for key in given if key in varied or isinstance(given[key], list) or axes.is_range(given[key])),
+        given=frozenset(given),
+        document=flat | ({"variant": variants} if variants else {}),
+    )
+
+
+def read_seeds(seeds: Any) -> tuple[int, ...]:
+    if not isinstance(seeds, list):
+        return tuple(range(Top.checked({"seeds": seeds}).seeds))
+    try:
+        numbers = tuple(_SEEDS.validate_python(seeds))
+    except pydantic.ValidationError:
+        numbers = ()
+    if not numbers or len(set(numbers)) < len(numbers):
+        raise InputError(
+            f"seeds = {brief(seeds)}, but it should be a count, or a list of distinct whole numbers from 0."
+        )
+    return numbers
+
+
+def check_size(settings: int, seeds: int, folds: int) -> None:
+    if settings > MAX_SETTINGS or settings * seeds * folds > MAX_RUNS:
+        raise InputError(
+            f"the sweep has {settings:,} settings and at least {settings * seeds * folds:,} runs, but the limits "
+            f"are {MAX_SETTINGS:,} settings and {MAX_RUNS:,} runs; shorten an axis or use fewer seeds."
+        )
+
+
+def _check_table(key: str) -> None:
+    """Refuse a key that lies in no table. Those of the axis tables are checked once their kinds are known."""
+    table, dot, name = key.partition(".")
+    if key in Top.model_fields:
+        return
+    if dot and name in Top.model_fields and table in (*AXIS_TABLES, *OPTION_TABLES) and table != "model":
+        raise InputError(f"unknown key {key}; {name} belongs at the top of the file, above every [table].")
+    if not dot or table not in (*AXIS_TABLES, *OPTION_TABLES):
+        from jaxface.config.unused import home_of
+
+        hint = home_of(key) or suggest(table, [*AXIS_TABLES, *OPTION_TABLES, *Top.model_fields, "variant"])
+        raise InputError(f"unknown key {key}; {hint}")
+
+
+def _grids(
+    shared: Document, variants: list[Document], top: Document, given: Document, seed: int
+) -> dict[str, list[axes.Axis]]:
+    if "samples" in top and not any(map(axes.is_range, [*shared.values(), *(v for d in variants for v in d.values())])):
+        raise InputError("samples is set, but no key is a range; write one as { loguniform = [0.001, 3] }.")
+    grids = {}
+    for variant in variants or [{}]:
+        name = str(variant.get("name", "")).strip()
+        if variants and (not name or name in grids):
+            raise InputError(f"each [[variant]] needs a name of its own; found {brief(name)}.")
+        own = {key: value for key, value in variant.items() if key not in _OF_A_VARIANT}
+        for key in own:
+            if key.partition(".")[0] in (*OPTION_TABLES, *Top.model_fields):
+                raise InputError(f"a variant cannot set {key}: variants share their data, split and seeds.")
+            _check_table(key)
+        together: Any = variant.get("together", top.get("together", []))
+        axes.check_together(together, given)
+        samples = Top.checked({"samples": variant.get("samples", top.get("samples"))}).samples
+        grids[name] = axes.make_axes(shared | own, together, samples, seed)
+    return grids
+
+
+def _rows(
+    grids: dict[str, list[axes.Axis]], compare: tuple[str, ...], name: str, optional: set[str], folder: Path
+) -> tuple[Row, ...]:
+    # The kinds need JAX, which a mistake found so far did not have to wait for.
+    from jaxface.config.kinds import Kinds
+    from jaxface.config.settings import Resolver
+    from jaxface.config.unused import check_used
+
+    resolver = Resolver(Kinds(folder))
+    by_variant: dict[str, dict[Row, None]] = {}
+    given: set[str] = set()
+    for variant, grid in grids.items():
+        for point in axes.points(grid):
+            given.update(point)
+            setting = resolver.resolve(nest(point))
+            compared = [show(value) for key in compare if (value := setting.value(key)) is not None]
+            row = Row(", ".join(filter(None, [variant, *compared])) or name, setting, variant in optional)
+            by_variant.setdefault(row.variant, {})[row] = None
+    rows = tuple(row for variant_rows in by_variant.values() for row in variant_rows)
+    check_used(given, [row.setting for row in rows])
+    return rows

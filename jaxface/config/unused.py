@@ -1,0 +1,53 @@
+"""What to say about a key that no setting uses."""
+
+from collections.abc import Iterable, Sequence
+
+from jaxface.config.grid import OPTION_TABLES, Top
+from jaxface.config.kinds import BUILT_IN, Kinds
+from jaxface.config.settings import SCHEDULE_KEYS, SHARED_KEYS, Setting
+from jaxface.errors import InputError, suggest
+from jaxface.interfaces.keys import parameters
+from jaxface.transforms.projection import Projection
+
+
+def built_in_keys() -> dict[str, list[str]]:
+    """Every key that some built-in kind has, by table."""
+    tables = {table: list(options.model_fields) for table, options in OPTION_TABLES.items()}
+    tables |= {table: list(keys) for table, keys in SHARED_KEYS.items()}
+    tables["train"] += SCHEDULE_KEYS
+    tables["projection"] += parameters(Projection, skip=2)
+    for key, names in BUILT_IN.items():
+        table, role = key.split(".")
+        tables[table].append(role)
+        tables[table] += [item for name in names for item in Kinds(None).find(key, name).keys]
+    return {table: list(dict.fromkeys(keys)) for table, keys in tables.items()}
+
+
+def home_of(name: str) -> str | None:
+    """A hint for a key that belongs in another place."""
+    if name in Top.model_fields:
+        return f"{name} belongs at the top of the file, above every [table]."
+    homes = [table for table, keys in built_in_keys().items() if name in keys]
+    return f"did you mean {homes[0]}.{name}?" if homes else None
+
+
+def check_used(given: Iterable[str], settings: Sequence[Setting]) -> None:
+    used = {
+        table: {name for keys in set(column) for name in keys}
+        for table, *column in zip(Setting._fields, *settings, strict=True)
+    }
+    for key in sorted(given):
+        table, name = key.split(".", 1)
+        if name in used[table]:
+            continue
+        known = built_in_keys()[table]
+        if name in known:
+            raise InputError(f"{key} is set, but no setting uses it; remove it, or choose a kind that has it.")
+        kinds = [
+            value
+            for setting in settings[:1000]
+            for value in setting._asdict()[table].values()
+            if hasattr(value, "is_own")
+        ]
+        options = dict.fromkeys([*(item for kind in kinds for item in kind.keys), *known])
+        raise InputError(f"unknown key {key}; {home_of(name) or suggest(name, options)}")

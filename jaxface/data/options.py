@@ -1,0 +1,70 @@
+"""What the keys of `[data]`, `[split]` and `[image]` may say about reading, dividing and cropping faces."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from jaxface.errors import InputError
+from jaxface.interfaces.keys import Count, Fraction, Options, Real, Seed, Share, Side, Texts, Whole
+
+NAMED_SOURCES = ("demo", "cmu")
+SPLIT_KINDS = ("folds", "test_fraction", "test_subjects")
+# What mirroring an image does to its class: nothing, a change of sign, or a swap within each of some pairs.
+MirrorRule = Literal["keep", "negate"] | dict[str, str]
+_CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48)}
+
+
+class Data(Options, title="data"):
+    source: str | None = None
+    label: str | None = None
+    where: dict[str, Texts] = {}
+    exclude: dict[str, Texts] = {}
+    layout: str | None = None
+    pattern: str | None = None
+    manifest: Texts | None = None
+    root: str | None = None
+    columns: dict[str, str] = {}
+    rename: dict[str, str] = {}
+    mirrored: MirrorRule | None = None
+    skip_bad: bool = False
+    seed: Seed = 0
+
+
+class Split(Options, title="split"):
+    folds: Annotated[Count, Field(ge=2)] | None = None
+    test_fraction: Fraction | None = None
+    test_subjects: Texts | None = None
+    seed: Seed = 0
+    repeats: Annotated[Whole, Field(ge=1, le=1000)] = 1
+    validation: Share | None = None
+    by: Literal["subject", "image"] | None = None
+    select: Literal["nested", "none"] = "nested"
+
+
+def read_split(keys: dict) -> Split:
+    if len(named := [f"split.{key}" for key in SPLIT_KINDS if key in keys]) > 1:
+        raise InputError(f"{' and '.join(named)} are different ways to split; keep one.")
+    return Split.checked(keys)
+
+
+class View(NamedTuple):
+    """How stored images become pixels. No size means as stored."""
+
+    height: int | None = None
+    width: int | None = None
+    crop: str = "none"
+    margin: float = 0.0
+
+
+def make_view(
+    height: Side | None = None,
+    width: Side | None = None,
+    crop: Literal["none", "face", "eyes", "box"] = "none",
+    margin: Annotated[Real, Field(gt=-0.5, le=2)] = 0.0,
+) -> View:
+    """The view for some keys of `[image]`. Each crop has a size of its own by default."""
+    if (height is None) != (width is None):
+        raise InputError("image.height and image.width go together; set both, or neither.")
+    if height is None and crop in _CROP_SIZES:
+        height, width = _CROP_SIZES[crop]
+    return View(height, width, crop, margin)

@@ -1,0 +1,40 @@
+"""Carrying out a plan, here or on a cluster. `run`, `sweep_model` and `export` all come through this."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jaxface.engine.jobs import Job
+from jaxface.engine.plan import Plan
+from jaxface.engine.store import Store
+from jaxface.interfaces.records import Result
+from jaxface.system import Advance, progress, say, share_of
+
+
+def execute(plan: Plan, store: Store | None = None, client: Any = None) -> Iterator[Result]:
+    """Every result that the plan needs, numbered as it does: first those in the store, and then each new one."""
+    if store is not None:
+        yield from filter(None, map(plan.accept, store.read()))
+        stored = plan.runs - plan.runs_left
+        say(f"Training {plan.runs_left:,} runs" + (f"; {stored:,} more are stored already." if stored else "."))
+
+    jobs = plan.jobs()
+    with progress("Training", sum(job.seconds for job in jobs)) as advance:
+        for result in _run(plan, jobs, client, advance):
+            if store is not None:
+                store.add(result)
+            if accepted := plan.accept(result):
+                yield accepted
+
+
+def _run(plan: Plan, jobs: Sequence[Job], client: Any, advance: Advance) -> Iterator[Result]:
+    source, folds = plan.experiment.source, plan.experiment.folds
+    if client is None:
+        for job in jobs:
+            yield job.run(source, folds[job.fold], share_of(advance, job.seconds))
+        return
+
+    from jaxface.engine.cluster import run_jobs
+
+    for job, result in run_jobs(client, source, folds, jobs):
+        advance(job.seconds)
+        yield result

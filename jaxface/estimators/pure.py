@@ -1,0 +1,106 @@
+"""Closed-form estimators that are written in JAX, and so are batched over their numbers and seeds."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxface import devices, programs
+from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, check_scores
+from jaxface.interfaces.examples import Examples, FoldData, Parts
+from jaxface.interfaces.keys import Keys
+from jaxface.interfaces.progress import Status
+from jaxface.interfaces.records import Fits, Params
+from jaxface.interfaces.task import Task
+from jaxface.system import Advance
+
+_MOST_COMPILED = 64
+_COMPILED: dict[str, Callable] = {}
+
+
+class PureEstimator(Estimator):
+    """An `Estimator` whose `fit` and `predict` JAX can trace.
+
+    Its float fields are the leaves that `vmap` batches, and the others are static, so settings of equal structure are
+    one program. Folds share it too: their rows are padded, and `fit` must heed `train.weights`, which is 0 there.
+    """
+
+    @classmethod
+    def batches(cls, estimators: Sequence[Self], problem: Problem) -> list[Batch]:
+        groups = defaultdict(list)
+        for position, estimator in enumerate(estimators):
+            groups[Keys(vars(estimator)).without(_float_fields(estimator))].append(position)
+        return [
+            _PureBatch(members=members, program=(cls.__qualname__, structure, problem.sizes), sizes=problem.sizes)
+            for structure, members in groups.items()
+        ]
+
+
+def _float_fields(estimator: Any) -> list[str]:
+    return [field.name for field in fields(estimator) if isinstance(vars(estimator)[field.name], float)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PureBatch(Batch):
+    sizes: Parts
+
+    def fit(self, runs: Runs, data: FoldData, task: Task | None, report: Advance) -> Fits:
+        assert task is not None
+        first: Any = runs.estimators[0]
+        counts = data.parts.map(lambda part: len(part.x))
+        parts = data.parts.map(lambda part, size: _padded(first.inputs(part.x), part.y, size), self.sizes)
+
+        def one_run(numbers: dict[str, Any], seed: Any, parts: Parts) -> tuple[Any, Parts]:
+            estimator = replace(first, **numbers)
+            params = estimator.fit(parts.train, task, seed)
+            scored = Parts(train=parts.reported, test=parts.test)
+            scores = scored.map(lambda part: estimator.predict(params, part.x, task))
+            check_scores(scores.train, len(scored.train.x), task, f"{type(first).__name__}.predict")
+            return params, scores
+
+        numbers = {
+            name: np.array([vars(item)[name] for item in runs.estimators], jnp.result_type(float))[runs.which]
+            for name in _float_fields(first)
+        }
+        arguments = numbers, runs.seeds.astype(np.uint32), parts
+        program = _compiled(jax.vmap(one_run, in_axes=(0, 0, None)), arguments)
+        start_time = time.perf_counter()
+        params, scores = jax.device_get(program(*arguments))
+        seconds = time.perf_counter() - start_time
+        report(1)
+
+        is_finite = np.all([np.isfinite(part).all(axis=(1, 2)) for part in scores if part is not None], axis=0)
+        kept = None
+        if len(runs.kept):
+            kept = Params.join(
+                [Params.of_dict(jax.tree.map(lambda leaf, run=run: leaf[run], params)) for run in runs.kept]
+            )
+        return Fits(
+            status=np.where(is_finite, Status.FITTED, Status.DIVERGED),
+            epochs=np.zeros(len(is_finite), int),
+            seconds=np.full(len(is_finite), seconds / len(is_finite)),
+            train_scores=scores.train[:, : counts.reported] if runs.scores_training else None,
+            test_scores=None if scores.test is None else scores.test[:, : counts.test],
+            params=kept,
+        )
+
+
+def _compiled(function: Callable, arguments: tuple) -> Callable:
+    program, shapes = programs.trace(function, *arguments)
+    content = programs.program_content(program) + str(jax.tree.structure(shapes))
+    if content not in _COMPILED:
+        if len(_COMPILED) >= _MOST_COMPILED:
+            _COMPILED.clear()
+        _COMPILED[content] = jax.jit(devices.exactly()(function)).lower(*arguments).compile()
+    return _COMPILED[content]
+
+
+def _padded(x: np.ndarray, y: np.ndarray, size: int) -> Examples:
+    rows = np.arange(size)
+    is_real = rows < len(x)
+    return Examples(np.float32(x[rows * is_real]), y[rows * is_real], np.float32(is_real))

@@ -1,0 +1,45 @@
+"""A step between an image and a model."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from jaxface.interfaces.examples import Examples, FoldData, Parts
+
+State = dict[str, np.ndarray]
+Shape = tuple[int, ...]
+
+
+class Transform:
+    """`fit` on a fold's training rows, and `apply` to any rows. Subclasses are frozen dataclasses.
+
+    Attributes:
+        per_image: it learns nothing and treats each image alone, so it runs once for all folds.
+        saved: the names of the arrays in its state.
+    """
+
+    per_image: ClassVar[bool] = False
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def fit(self, train: Examples) -> State:
+        return {}
+
+    def apply(self, state: State, x: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
+        raise NotImplementedError
+
+    def output_shape(self, shape: Shape, rows: int) -> Shape:
+        """One result's shape, or near it where the data decides. It refuses inputs that cannot work."""
+        return shape
+
+    def content(self, shape: Shape) -> str:
+        """A key for any code of the user's that it runs, as that is now."""
+        return ""
+
+    def is_costly(self, shape: Shape) -> bool:
+        """Whether a per-image step's results are worth keeping on disk, under its `content`."""
+        return False
+
+    def fit_fold(self, data: FoldData) -> tuple[State, Parts]:
+        """The state, and each part transformed. A hook for sharing work between settings through `data.memo`."""
+        state = self.fit(data.parts.train)
+        return state, data.parts.map(lambda part: part._replace(x=self.apply(state, part.x, part.people)))

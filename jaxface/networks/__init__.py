@@ -1,0 +1,1 @@
+"""Networks as pure `init` and `apply` pairs, their losses, and adapters for Equinox and Flax."""

@@ -1,0 +1,70 @@
+"""The multilayer perceptron, and the linear model that is one with no hidden layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+
+from jaxface.interfaces.keys import Sizes, as_tuple
+from jaxface.networks.layers import ACTIVATIONS, Activation, Dense, Scheme, init_dense
+from jaxface.networks.network import Network
+
+
+def init(
+    key: PRNGKeyArray,
+    shape: tuple[int, ...],
+    outputs: int,
+    hidden: Sizes = (5,),
+    init: Scheme = "zero-hidden",
+    active_units: Scalar | None = None,
+) -> list[Dense]:
+    """The layers of an MLP.
+
+    Args:
+        key: for the initial weights.
+        shape: of one input, as `(features,)`.
+        outputs: how many scores it gives.
+        hidden: the width of each hidden layer, or of the only one.
+        init: how the weights are drawn.
+        active_units: how many units of a lone hidden layer are real. The rest are padding.
+    """
+    sizes = [shape[0], *as_tuple(hidden), outputs]
+    fans: list[Any] = sizes if active_units is None else [shape[0], active_units, outputs]
+    layers = []
+    for i, layer_key in enumerate(jax.random.split(key, len(sizes) - 1)):
+        is_last = i == len(sizes) - 2
+        layers.append(init_dense(layer_key, init, (sizes[i + 1], sizes[i]), (fans[i + 1], fans[i]), i == 0, is_last))
+    return layers
+
+
+def apply(
+    layers: Sequence[Dense],
+    x: Float[Array, "example feature"],
+    activation: Activation = "logistic",
+    active_units: Scalar | None = None,
+) -> Float[Array, "example output"]:
+    """Raw scores. Inside, examples lie along the last axis, where the processor's vectors do."""
+    first, *others = layers
+    values = first.weights @ x.T + first.bias[:, None]
+    for layer in others:
+        values = ACTIVATIONS[activation](values)
+        if active_units is not None:
+            values = jnp.where(jnp.arange(len(values))[:, None] < active_units, values, 0)
+        values = layer(values)
+    return values.T
+
+
+def _init_linear(key: PRNGKeyArray, shape: tuple[int, ...], outputs: int, init: Scheme = "glorot") -> list[Dense]:
+    (layer_key,) = jax.random.split(key, 1)
+    size = (outputs, shape[0])
+    return [init_dense(layer_key, init, size, size, first=True, last=True)]
+
+
+def _apply_linear(layers: Sequence[Dense], x: Float[Array, "example feature"]) -> Float[Array, "example output"]:
+    return apply(layers, x)
+
+
+mlp = Network(init, apply, name="mlp", logistic_under_mse=True, padded_key="hidden")
+linear = Network(_init_linear, _apply_linear, name="linear")

@@ -1,0 +1,81 @@
+"""A network, as two pure functions."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from jaxface.errors import InputError, brief
+from jaxface.interfaces.keys import Parameters, name_of, parameters
+
+# What jaxface itself passes to a function that names it.
+RESERVED = ("key", "training", "shape", "outputs", "active_units")
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A model that is trained by gradient descent. Each function gets the keys of `[model]` that it names.
+
+    Args:
+        init: `init(key, shape, outputs)` → parameters. `shape` is that of one example.
+        apply: `apply(params, x)` → (example, output) for a batch. If it names `key` it gets a fresh one for each
+            update, and if it names `training` that is true for updates alone.
+        stateful: `init` returns `(params, state)`, and `apply(params, state, x)` returns `(outputs, state)`.
+            Only updates change the state.
+        flatten: whether `x` is (example, feature), or keeps the image's or the map's shape.
+        name: what tables call it.
+        logistic_under_mse: whether its outputs pass through the logistic function when classes are trained by `mse`.
+        padded_key: a key whose value is a tuple of widths. Networks with one width then share a program: both
+            functions take `active_units`, and keep the further units at zero.
+        assemble: `assemble(params, state)` → what `get_params` returns, such as a library's module.
+
+    Example:
+        >>> def init(key, shape, outputs):
+        ...     return jnp.zeros((shape[0], outputs))
+        >>> softmax_regression = Network(init, lambda weights, x: x @ weights)
+    """
+
+    init: Callable[..., Any]
+    apply: Callable[..., Any]
+    _: KW_ONLY
+    stateful: bool = False
+    flatten: bool = True
+    name: str = ""
+    logistic_under_mse: bool = False
+    padded_key: str | None = None
+    assemble: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        for role, function in (("init", self.init), ("apply", self.apply)):
+            if not callable(function):
+                raise InputError(f"a Network's {role} should be a function, but it is {brief(function)}.")
+
+    @property
+    def title(self) -> str:
+        return self.name or name_of(self.apply)
+
+    @property
+    def keys(self) -> Parameters:
+        """The keys of `[model]` that either function names."""
+        of_init = parameters(self.init, skip=3, reserved=RESERVED)
+        of_apply = parameters(self.apply, skip=2 + self.stateful, reserved=RESERVED)
+        return of_apply | of_init
+
+    @staticmethod
+    def from_equinox(make: Callable[..., Any], *, flatten: bool = True) -> "Network":
+        """The network of the Equinox module that `make` returns. The module is called on one example at a time.
+
+        `make` gets whichever of `key`, `shape`, `outputs` and the keys of `[model]` it names.
+        """
+        from jaxface.networks.equinox import from_equinox
+
+        return from_equinox(make, flatten)
+
+    @staticmethod
+    def from_flax(make: Callable[..., Any], *, flatten: bool = True) -> "Network":
+        """The network of the Flax module, Linen or NNX, that `make` returns. The module is called on a batch.
+
+        `make` gets whichever of `key`, `shape`, `outputs` and the keys of `[model]` it names.
+        """
+        from jaxface.networks.flax import from_flax
+
+        return from_flax(make, flatten)

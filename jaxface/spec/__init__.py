@@ -1,1 +1,0 @@
-"""Sweep file → validated, frozen settings → grid. Imports neither JAX nor NumPy."""

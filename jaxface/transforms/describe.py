@@ -1,0 +1,104 @@
+"""A pure function of one image, as a transform."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxface import devices, programs
+from jaxface.errors import InputError
+from jaxface.interfaces.content import content_of, is_fixed
+from jaxface.interfaces.keys import Keys, name_of
+from jaxface.interfaces.transform import Shape, State, Transform
+
+# Images are described so many at a time that the largest array on the way has about this many values.
+_VALUES_AT_ONCE = 2**21
+_MOST_AT_ONCE = 32
+
+
+class _Traced(NamedTuple):
+    """`chunk` is None for a function that JAX cannot trace."""
+
+    shape: Shape
+    content: str
+    chunk: int | None
+
+
+@dataclass(frozen=True)
+class Describe(Transform):
+    """`function(image, **keys)`, for float32 grey levels on 0..255.
+
+    It is compiled and batched if JAX can trace it. Otherwise it gets NumPy arrays, and its results are kept on disk.
+    """
+
+    function: Callable
+    keys: Keys = field(default_factory=Keys)
+    per_image: ClassVar[bool] = True
+
+    def apply(self, state: State, x: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
+        traced = self._traced(x.shape[1:])
+        if traced.chunk is None:
+            described = np.stack([np.float32(self.function(np.float32(image), **self.keys)) for image in x])
+        else:
+            described = devices.map_rows(_OfImage(self, traced.content), (), x, chunk=traced.chunk)
+        if not is_fixed(self.function) and not np.isfinite(described).all():
+            raise InputError(
+                f"the features function {name_of(self.function)} returned NaN or infinity for some images."
+            )
+        return described
+
+    def output_shape(self, shape: Shape, rows: int) -> Shape:
+        return self._traced(shape).shape
+
+    def content(self, shape: Shape) -> str:
+        return self._traced(shape).content
+
+    def is_costly(self, shape: Shape) -> bool:
+        return self._traced(shape).chunk is None
+
+    def _traced(self, shape: Shape) -> _Traced:
+        return _trace_fixed(self, shape) if is_fixed(self.function) else _trace(self, shape)
+
+
+@dataclass(frozen=True)
+class _OfImage:
+    """`content` makes a changed function compile again."""
+
+    step: Describe
+    content: str
+
+    def __call__(self, image: jax.Array) -> Any:
+        return jnp.atleast_1d(self.step.function(jnp.float32(image), **self.step.keys))
+
+
+def _trace(step: Describe, shape: Shape) -> _Traced:
+    try:
+        program, result = programs.trace(_OfImage(step, ""), jax.ShapeDtypeStruct(shape, np.uint8))
+    except InputError:
+        raise
+    except Exception:  # it is written for NumPy, or else it fails there too
+        return _Traced(_try_on_numpy(step, shape), content_of((step.function, dict(step.keys))), None)
+    largest = max(programs.size_of(value) for equation in programs.equations(program) for value in equation.outvars)
+    chunk = int(np.clip(_VALUES_AT_ONCE // max(largest, 1), 1, _MOST_AT_ONCE))
+    return _Traced(result.shape, "" if is_fixed(step.function) else programs.program_content(program), chunk)
+
+
+_trace_fixed = lru_cache(maxsize=256)(_trace)
+
+
+def _try_on_numpy(step: Describe, shape: Shape) -> Shape:
+    image = np.random.default_rng(0).integers(0, 256, shape).astype(np.float32)
+    try:
+        result = np.asarray(step.function(image, **step.keys), np.float32)
+    except Exception as error:
+        raise InputError(
+            f"the features function {name_of(step.function)} should turn one image of shape {shape} into an array, "
+            f"but it failed: {type(error).__name__}: {error}"
+        ) from error
+    if not result.ndim:
+        raise InputError(f"the features function {name_of(step.function)} returned one number; return an array.")
+    return result.shape
