@@ -69,9 +69,7 @@ def process(*arguments, cache=None):
     environment = os.environ | ({"JAXFACE_CACHE": str(cache)} if cache else {})
     # A child inherits its parent's peak, so a small launcher stands between them.
     launcher = (
-        "import contextlib
-import io
-import json, resource, subprocess, sys, time; t = time.perf_counter();"
+        "import json, resource, subprocess, sys, time; t = time.perf_counter();"
         "done = subprocess.run([sys.executable, *sys.argv[1:]], capture_output=True, text=True);"
         "sys.exit(done.stderr) if done.returncode else print(json.dumps([time.perf_counter() - t,"
         "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, done.stdout]))"
