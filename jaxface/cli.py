@@ -46,6 +46,8 @@ def run(
     """Train a sweep, print its table, and write its results and report."""
     from jaxface.config.files import parse_overrides, read_sweep
 
+    if data is not None:
+        _check_source(data)
     parsed = read_sweep(sweep, parse_overrides(assignments or ()))
 
     from jaxface.results.folder import default_folder
@@ -74,7 +76,8 @@ def report(
     from jaxface.report import terminal, write
 
     if len(folders) == 1:
-        out = out or (folders[0] if folders[0].is_dir() else folders[0].parent)
+        if out is None:
+            out = folders[0] if folders[0].is_dir() else folders[0].parent
         terminal.print_results(write.rebuild(folders[0], out))
     elif out is None:
         raise InputError("comparing runs needs a folder of its own; add --out DIR.")
@@ -92,14 +95,19 @@ def inspect(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: reports/inspect-<source>]")] = None,
 ) -> None:
     """Count a data set's images, audit it, and draw a contact sheet of what a model will see."""
-    from jaxface.config.files import parse_overrides, read_sweep
+    from jaxface.config.files import parse_overrides
+    from jaxface.config.preview import read_preview
 
-    is_sweep = source.lower().endswith(".toml")
-    sweep = read_sweep(source if is_sweep else {}, parse_overrides(assignments or ()))
+    overrides = parse_overrides(assignments or ())
+    if source.lower().endswith(".toml"):
+        data, view, lighting = read_preview(source, overrides)
+    else:
+        data, view, lighting = read_preview({}, overrides)
+        data = data.model_copy(update={"source": source})
 
     from jaxface.report.inspection import inspect_faces
 
-    say(f"Wrote {inspect_faces(sweep, None if is_sweep else source, out)}")
+    say(f"Wrote {inspect_faces(data, view, lighting, out)}")
 
 
 @app.command()
@@ -169,6 +177,16 @@ def main() -> None:
         _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 2)
     finally:
         gc.freeze()
+
+
+def _check_source(source: str) -> None:
+    """Refuse a mistyped path at once, since reading the sweep imports JAX."""
+    from jaxface.data.options import NAMED_SOURCES
+
+    if source not in NAMED_SOURCES and not Path(source).expanduser().exists():
+        raise InputError(
+            f"the data source {source} does not exist; name a folder, an archive, a table, an .npz, 'cmu' or 'demo'."
+        )
 
 
 def _fail(message: str, code: int) -> None:

@@ -14,7 +14,8 @@ from jax.sharding import PartitionSpec as P
 
 from jaxface.system import cores
 
-SPLIT, SHARED = P("device"), P()
+SPLIT = P("device")
+SHARED = P()
 _MOST_CPU_DEVICES = 16
 
 
@@ -56,12 +57,14 @@ def map_rows(function: Callable, static: tuple, rows: Any, *shared: Any, chunk: 
     """`function(row, *shared, *static)` for each row, compiled once and run a chunk to a device at a time."""
     count = len(jax.tree.leaves(rows)[0])
     size = mesh().size * min(chunk, -(-count // mesh().size))
-    program, shared = _row_program(function, static), put(shared, SHARED)
+    program = _row_program(function, static)
+    shared = put(shared, SHARED)
     out = None
     for start in range(0, count, size):
         chosen = np.arange(start, start + size).clip(max=count - 1)
         result = np.asarray(program(put(jax.tree.map(itemgetter(chosen), rows), SPLIT), shared))
-        out = np.empty((count, *result.shape[1:]), result.dtype) if out is None else out
+        if out is None:
+            out = np.empty((count, *result.shape[1:]), result.dtype)
         out[start : start + size] = result[: count - start]
     return out  # type: ignore[return-value]
 

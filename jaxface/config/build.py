@@ -18,7 +18,8 @@ from jaxface.transforms.scaling import Centring, Scaling
 
 
 def make_preprocessing(setting: Setting) -> Preprocessing:
-    features, projection = setting.features, setting.projection
+    features = setting.features
+    projection = setting.projection
     steps: list[Transform] = []
     if setting.image["lighting"] != "none":
         steps.append(Lighting(setting.image["lighting"]))
@@ -47,7 +48,8 @@ def make_estimator(setting: Setting) -> Estimator:
 
 
 def _gradient_descent(network: Network, model_keys: Keys, train: Keys) -> GradientDescent:
-    optimizer, loss = train["optimizer"], train["loss"]
+    optimizer = train["optimizer"]
+    loss = train["loss"]
     keys = {f"model.{name}": value for name, value in model_keys.items()}
     keys |= {f"train.{name}": train[name] for name in (*optimizer.keys, *loss.keys) if name in train}
     schedule = {name: train[name] for name in SCHEDULE_KEYS if name in train and name not in optimizer.keys}

@@ -2,22 +2,36 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from jaxface.config.axes import has_ranges, is_range
 from jaxface.config.grid import Document, Sweep, expand, flatten
 from jaxface.data.options import NAMED_SOURCES, SPLIT_KINDS
 from jaxface.errors import InputError, brief, suggest
 from jaxface.interfaces.keys import plain
 
 SweepLike = str | os.PathLike[str] | Mapping[str, Any]
+_KEYS_OF_CODE = ("model.kind", "features.kind", "train.optimizer", "train.loss")
+
+
+class Draft(NamedTuple):
+    """A sweep as it was written, in dotted keys. The files of code that it names are relative to `folder`."""
+
+    keys: Document
+    variants: list[Document]
+    name: str
+    folder: Path
 
 
 def shipped() -> dict[str, Path]:
     """The shipped sweeps by name. They lie inside an installed package, and beside it in a checkout."""
     package = Path(__file__).parents[1]
-    folder = package / "sweeps" if (package / "sweeps").is_dir() else package.parent / "sweeps"
+    folder = package / "sweeps"
+    if not folder.is_dir():
+        folder = package.parent / "sweeps"
     return dict(sorted((path.stem, path) for path in folder.glob("*.toml")))
 
 
@@ -57,34 +71,84 @@ def parse_overrides(assignments: Iterable[str]) -> Document:
 
 def read_sweep(sweep: SweepLike, overrides: Mapping[str, Any] | None = None) -> Sweep:
     """Read, override and validate a sweep."""
+    draft = read_draft(sweep, overrides)
+    with naming_the_file(sweep):
+        return expand(draft.keys, draft.variants, draft.name, draft.folder)
+
+
+def read_draft(sweep: SweepLike, overrides: Mapping[str, Any] | None = None) -> Draft:
+    """Read and override a sweep, without validating it."""
+    overrides = plain(overrides or {})
     if isinstance(sweep, Mapping):
-        return _build(plain(sweep), plain(overrides or {}), "sweep", Path())
+        return _draft(plain(sweep), overrides, "sweep", Path())
     if not isinstance(sweep, str | os.PathLike):
         raise InputError(f"the sweep is {brief(sweep)}, but it should be a file, a shipped sweep's name or a dict.")
     path = find(sweep)
     document = parse(path)
+    with naming_the_file(sweep):
+        return _draft(document, overrides, path.stem, path.parent)
+
+
+@contextmanager
+def naming_the_file(sweep: SweepLike) -> Iterator[None]:
+    """Start the message of any mistake with the sweep's file, if it has one."""
     try:
-        return _build(document, plain(overrides or {}), path.stem, path.parent)
+        yield
     except InputError as error:
-        raise InputError(f"{sweep}: {error}") from None
+        if isinstance(sweep, Mapping):
+            raise
+        raise InputError(f"{sweep}: {error}") from error.__cause__
 
 
-def _build(document: Document, overrides: Document, name: str, folder: Path) -> Sweep:
+def _draft(document: Document, overrides: Document, name: str, folder: Path) -> Draft:
     variants = document.pop("variant", [])
     variants = overrides.pop("variant", variants)
     if not isinstance(variants, list) or not all(isinstance(variant, dict) for variant in variants):
         raise InputError("variants are written [[variant]], with two brackets.")
-    flat = flatten(document)
+    variants = [flatten(variant) for variant in variants]
+    keys = flatten(document)
     for key in ("data.source", "data.root"):
-        path = flat.get(key)
-        if isinstance(path, str) and not (key == "data.source" and path in NAMED_SOURCES):
-            flat[key] = str(folder / Path(path.replace("\\", "/")).expanduser())
+        path = keys.get(key)
+        if not isinstance(path, str):
+            continue
+        if key == "data.root" or path not in NAMED_SOURCES:
+            keys[key] = str(folder / Path(path.replace("\\", "/")).expanduser())
+
+    had_ranges = has_ranges(keys, *variants)
+    keys = _overridden(keys, overrides)
+    for variant in variants:
+        for key in variant.keys() & overrides.keys():
+            del variant[key]
+    if had_ranges and not has_ranges(keys, *variants) and "samples" not in overrides:
+        for table in (keys, *variants):  # the overrides have fixed all that was to be drawn
+            table.pop("samples", None)
+    return Draft(keys, variants, name, folder)
+
+
+def _overridden(keys: Document, overrides: Document) -> Document:
+    keys = dict(keys)
+    if any(key.removeprefix("split.") in SPLIT_KINDS for key in overrides):
+        for kind in SPLIT_KINDS:  # a split is of one kind only
+            if f"split.{kind}" not in overrides:
+                keys.pop(f"split.{kind}", None)
     for key, value in overrides.items():
-        if key.removeprefix("split.") in SPLIT_KINDS:
-            flat = {k: v for k, v in flat.items() if k in overrides or k.removeprefix("split.") not in SPLIT_KINDS}
+        if key in _KEYS_OF_CODE:
+            value = _from_working_folder(value)
         if key.count(".") == 2:  # one entry of an inline table, such as data.where.eyes
             key, entry = key.rsplit(".", 1)
-            value = {**flat.get(key, {}), entry: value} if isinstance(flat.get(key, {}), dict) else {entry: value}
-        flat |= flatten({key: value})
-    variants = [{k: v for k, v in flatten(variant).items() if k not in overrides} for variant in variants]
-    return expand(flat, variants, name, folder)
+            others = keys.get(key)
+            if not isinstance(others, dict) or is_range(others):
+                others = {}
+            value = others | {entry: value}
+        keys |= flatten({key: value})
+    return keys
+
+
+def _from_working_folder(value: Any) -> Any:
+    """A file of code that an override names is where the user is, as is any other path that they type."""
+    if isinstance(value, list):
+        return [_from_working_folder(item) for item in value]
+    if not isinstance(value, str) or ".py:" not in value:
+        return value
+    file, _, name = value.rpartition(":")
+    return f"{Path(file).expanduser().absolute()}:{name}"

@@ -85,8 +85,8 @@ def nest(flat: Document) -> dict[str, Document]:
 def expand(flat: Document, variants: list[Document], name: str, folder: Path) -> Sweep:
     """Validate a flattened document and list its settings. Files of code are relative to `folder`."""
     for key in flat:
-        _check_table(key)
-    seeds = read_seeds(flat.get("seeds", 20))
+        check_table(key)
+    seeds = read_seeds(flat.get("seeds", Top().seeds))
     top = Top.checked({key: flat[key] for key in ("title", "compare", "samples") if key in flat})
     tables = nest(flat)
     split = read_split(tables.get("split", {}))
@@ -102,7 +102,10 @@ def expand(flat: Document, variants: list[Document], name: str, folder: Path) ->
 
     optional = {str(variant["name"]).strip() for variant in variants if variant.get("optional")}
     rows = _rows(grids, top.compare, name, optional, folder)
-    varied = {key for variant in variants for key in variant}
+    swept = []
+    for key, value in given.items():
+        if isinstance(value, list) or axes.is_range(value) or any(key in variant for variant in variants):
+            swept.append(key)
     return Sweep(
         name=name,
         title=top.title or name,
@@ -111,7 +114,7 @@ def expand(flat: Document, variants: list[Document], name: str, folder: Path) ->
         split=split,
         report=report,
         rows=rows,
-        swept=tuple(key for key in given if key in varied or isinstance(given[key], list) or axes.is_range(given[key])),
+        swept=tuple(swept),
         given=frozenset(given),
         document=flat | ({"variant": variants} if variants else {}),
     )
@@ -139,7 +142,7 @@ def check_size(settings: int, seeds: int, folds: int) -> None:
         )
 
 
-def _check_table(key: str) -> None:
+def check_table(key: str) -> None:
     """Refuse a key that lies in no table. Those of the axis tables are checked once their kinds are known."""
     table, dot, name = key.partition(".")
     if key in Top.model_fields:
@@ -147,16 +150,19 @@ def _check_table(key: str) -> None:
     if dot and name in Top.model_fields and table in (*AXIS_TABLES, *OPTION_TABLES) and table != "model":
         raise InputError(f"unknown key {key}; {name} belongs at the top of the file, above every [table].")
     if not dot or table not in (*AXIS_TABLES, *OPTION_TABLES):
-        from jaxface.config.unused import home_of
+        hint = suggest(table, [*AXIS_TABLES, *OPTION_TABLES, *Top.model_fields, "variant"])
+        if not dot:
+            from jaxface.config.unused import home_of
 
-        hint = home_of(key) or suggest(table, [*AXIS_TABLES, *OPTION_TABLES, *Top.model_fields, "variant"])
+            hint = home_of(key) or hint
         raise InputError(f"unknown key {key}; {hint}")
 
 
 def _grids(
     shared: Document, variants: list[Document], top: Document, given: Document, seed: int
 ) -> dict[str, list[axes.Axis]]:
-    if "samples" in top and not any(map(axes.is_range, [*shared.values(), *(v for d in variants for v in d.values())])):
+    has_samples = any("samples" in table for table in (top, *variants))
+    if has_samples and not axes.has_ranges(shared, *variants):
         raise InputError("samples is set, but no key is a range; write one as { loguniform = [0.001, 3] }.")
     grids = {}
     for variant in variants or [{}]:
@@ -167,7 +173,7 @@ def _grids(
         for key in own:
             if key.partition(".")[0] in (*OPTION_TABLES, *Top.model_fields):
                 raise InputError(f"a variant cannot set {key}: variants share their data, split and seeds.")
-            _check_table(key)
+            check_table(key)
         together: Any = variant.get("together", top.get("together", []))
         axes.check_together(together, given)
         samples = Top.checked({"samples": variant.get("samples", top.get("samples"))}).samples
@@ -191,7 +197,8 @@ def _rows(
             given.update(point)
             setting = resolver.resolve(nest(point))
             compared = [show(value) for key in compare if (value := setting.value(key)) is not None]
-            row = Row(", ".join(filter(None, [variant, *compared])) or name, setting, variant in optional)
+            title = ", ".join(filter(None, [variant, *compared])) or name
+            row = Row(title, setting, variant in optional)
             by_variant.setdefault(row.variant, {})[row] = None
     rows = tuple(row for variant_rows in by_variant.values() for row in variant_rows)
     check_used(given, [row.setting for row in rows])

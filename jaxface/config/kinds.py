@@ -1,16 +1,13 @@
 """A kind is a function or an object, and its keys are its arguments. This finds the kind that a key's value means."""
 
-import importlib
-import importlib.util
 import inspect
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import optax
 
-from jaxface import devices
+from jaxface.config.references import Loader
 from jaxface.errors import InputError, brief, suggest
 from jaxface.estimators.neighbors import Neighbors
 from jaxface.estimators.scikit import is_scikit, seed_keys
@@ -20,7 +17,6 @@ from jaxface.networks import losses
 from jaxface.networks.convnet import convnet
 from jaxface.networks.mlp import linear, mlp
 from jaxface.networks.network import Network
-from jaxface.system import digest
 from jaxface.training import optimizers
 from jaxface.training.objective import check_factory
 from jaxface.transforms.descriptors.boosted_lbp import BoostedWindows
@@ -56,6 +52,13 @@ OPTAX = {
 OWN = " (own)"
 # How many arguments come before a function's keys.
 _POSITIONAL = {"features.kind": 1, "projection.kind": 2, "train.optimizer": 0, "train.loss": 2}
+# The keys that mean something else in a kind's table, so that no argument of its own can have them.
+_TAKEN = {
+    "features.kind": ("kind", "scaling", "center"),
+    "model.kind": ("kind",),
+    "train.optimizer": ("optimizer", "loss"),
+    "train.loss": ("optimizer", "loss"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,64 +81,59 @@ class Kinds:
     """The kinds of one sweep. Files are relative to `folder`; without one, no code is imported."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+        self._loader = None if folder is None else Loader(folder)
         self._own: dict[tuple[str, Any], Kind] = {}
-        self._files: dict[Path, Any] = {}
 
     def find(self, key: str, value: Any) -> Kind:
         """The kind for a name, a `"file.py:name"`, a `"package.module:name"` or an object."""
         if isinstance(value, Kind):
             return value
         known = _KNOWN[key]
-        if isinstance(value, str) and value in known:
+        is_text = isinstance(value, str)
+        if is_text and value in known:
             return known[value]
-        is_reference = isinstance(value, str) and ":" in value and self._folder is not None
-        if key == "projection.kind" or (isinstance(value, str) and not is_reference):
+        if key == "projection.kind":
             raise InputError(f"{key} = {brief(value)} is unknown; {suggest(value, known)}")
+        if not is_text:
+            if (key, id(value)) not in self._own:
+                self._own[key, id(value)] = self._adopt(key, value, None)
+            return self._own[key, id(value)]
 
-        identity = key, value if isinstance(value, str) else id(value)
-        if identity not in self._own:
-            target = self._load(key, value) if isinstance(value, str) else value
-            same = [kind for kind in known.values() if kind.target is target and target is not None]
-            self._own[identity] = same[0] if same else self._adopt(key, target, value)
-        return self._own[identity]
+        if ":" not in value or self._loader is None:
+            own = "For one of your own, write 'file.py:name'."
+            raise InputError(f"{key} = {brief(value)} is unknown; {suggest(value, known)} {own}")
+        if (key, value) not in self._own:
+            self._own[key, value] = self._adopt(key, self._loader.load(key, value), value.rpartition(":")[2])
+        return self._own[key, value]
 
-    def _adopt(self, key: str, target: Any, value: Any) -> Kind:
+    def _adopt(self, key: str, target: Any, name: str | None) -> Kind:
+        """The kind for an object. A built-in one keeps its name, however it was reached."""
+        for kind in _KNOWN[key].values():
+            if kind.target is target and target is not None:
+                return kind
         if key == "model.kind" and isinstance(target, type) and is_scikit(target):
-            target = target()
+            target = _default_instance(target)
         _check(key, target)
-        name = target.title if isinstance(target, Network) else name_of(target)
-        name = value.rpartition(":")[2] if isinstance(value, str) else name
-        namesakes = sum(kind.name.partition(OWN)[0] == name for kind in self._own.values() if kind.is_own)
-        return Kind(f"{name}{OWN}" + (f" {namesakes + 1}" if namesakes else ""), target, _keys(key, target))
+        if name is None:
+            name = target.title if isinstance(target, Network) else name_of(target)
+        keys = _keys(key, target)
+        for taken in _TAKEN[key]:
+            if taken in keys:
+                table = key.partition(".")[0]
+                raise InputError(f"{name} has an argument {taken}, but {table}.{taken} is jaxface's; rename it.")
 
-    def _load(self, key: str, reference: str) -> Any:
-        place, _, name = reference.rpartition(":")
-        devices.mesh()  # before the user's code can start JAX
-        try:
-            module = self._run_file(place) if place.endswith(".py") else importlib.import_module(place)
-        except Exception as error:
-            raise InputError(f"{key} = {reference!r} cannot be loaded: {type(error).__name__}: {error}") from error
-        if not hasattr(module, name):
-            options = [option for option in vars(module) if not option.startswith("_")]
-            raise InputError(f"{key} = {reference!r}, but {place} has no {name}; {suggest(name, options)}")
-        return getattr(module, name)
+        label = f"{name}{OWN}"
+        namesakes = sum(kind.name.startswith(label) for kind in self._own.values())
+        if namesakes:
+            label += f" {namesakes + 1}"
+        return Kind(label, target, keys)
 
-    def _run_file(self, place: str) -> Any:
-        """A file is run afresh for each sweep, since it may have been edited. It can import its neighbours."""
-        assert self._folder is not None
-        path = (self._folder / Path(place.replace("\\", "/")).expanduser()).resolve()
-        if path not in self._files:
-            spec = importlib.util.spec_from_file_location(f"sweep_{digest(path)}", path)
-            assert spec is not None
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            sys.path.insert(0, str(path.parent))
-            try:
-                exec(compile(path.read_bytes(), path, "exec"), vars(module))
-            finally:
-                sys.path.remove(str(path.parent))
-            self._files[path] = module
-        return self._files[path]
+
+def _default_instance(estimator_class: type) -> Any:
+    try:
+        return estimator_class()
+    except TypeError as error:
+        raise InputError(f"model.kind needs an instance of {estimator_class.__name__}, since {error}.") from None
 
 
 def _check(key: str, target: Any) -> None:

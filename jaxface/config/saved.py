@@ -15,15 +15,20 @@ _FOR_PREDICTING = {"optimizer": "adam", "loss": "cross-entropy"}
 def restore(text: str, network: Any = None, sweep: SweepLike | None = None, is_trained: bool = False) -> Setting:
     """The setting that `Setting.to_json` gave, with the user's own objects from `network` or `sweep`."""
     tables = json.loads(text)
+    settings = []
     if sweep is not None and own_keys(tables):
-        for row in read_sweep(sweep).rows:
-            if json.loads(row.setting.to_json()) == tables:
-                return row.setting
-        raise InputError("the sweep given has no such setting; pass the one that was run, with the same keys.")
+        settings = [row.setting for row in read_sweep(sweep).rows]
+    for setting in settings:
+        if json.loads(setting.to_json()) == tables:
+            return setting
 
     if is_trained and tables["train"]:
         loss = tables["train"]["loss"]
-        tables["train"] = _FOR_PREDICTING | ({} if OWN in loss else {"loss": loss})
+        tables["train"] = dict(_FOR_PREDICTING)
+        if OWN not in loss:
+            tables["train"]["loss"] = loss
+    if settings:
+        _borrow_kinds(tables, settings)
     missing = own_keys(tables)
     if network is not None and "model.kind" in missing:
         tables["model"]["kind"] = network
@@ -33,6 +38,20 @@ def restore(text: str, network: Any = None, sweep: SweepLike | None = None, is_t
         how = "network=, or the sweep as " if missing == ["model.kind"] else "the sweep as "
         raise InputError(f"this needs your own code ({names}), which is never saved; pass {how}sweep= or --sweep FILE.")
     return Resolver(Kinds(None)).resolve(tables)
+
+
+def _borrow_kinds(tables: dict[str, dict], settings: list[Setting]) -> None:
+    """Put a sweep's own kinds in place of their names, for a setting that an override made or an edit removed."""
+    for key in own_keys(tables):
+        table, name = key.split(".", 1)
+        kinds = {
+            setting._asdict()[table].get(name) for setting in settings if setting.value(key) == tables[table][name]
+        }
+        if len(kinds) != 1:
+            raise InputError(
+                f"the sweep given has no such setting, with {key} = {_value(tables, key)}; pass the one that was run."
+            )
+        tables[table][name] = kinds.pop()
 
 
 def own_keys(tables: dict[str, dict]) -> list[str]:

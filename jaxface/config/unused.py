@@ -1,12 +1,12 @@
 """What to say about a key that no setting uses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jaxface.config.grid import OPTION_TABLES, Top
-from jaxface.config.kinds import BUILT_IN, Kinds
+from jaxface.config.kinds import BUILT_IN, Kind, Kinds
 from jaxface.config.settings import SCHEDULE_KEYS, SHARED_KEYS, Setting
 from jaxface.errors import InputError, suggest
-from jaxface.interfaces.keys import parameters
+from jaxface.interfaces.keys import Keys, parameters
 from jaxface.transforms.projection import Projection
 
 
@@ -32,22 +32,21 @@ def home_of(name: str) -> str | None:
 
 
 def check_used(given: Iterable[str], settings: Sequence[Setting]) -> None:
-    used = {
-        table: {name for keys in set(column) for name in keys}
-        for table, *column in zip(Setting._fields, *settings, strict=True)
-    }
+    """Refuse a dotted key that is in none of the settings."""
+    columns = dict(zip(Setting._fields, zip(*settings, strict=True), strict=True))
     for key in sorted(given):
         table, name = key.split(".", 1)
-        if name in used[table]:
+        if any(name in keys for keys in columns[table]):
             continue
         known = built_in_keys()[table]
         if name in known:
             raise InputError(f"{key} is set, but no setting uses it; remove it, or choose a kind that has it.")
-        kinds = [
-            value
-            for setting in settings[:1000]
-            for value in setting._asdict()[table].values()
-            if hasattr(value, "is_own")
-        ]
-        options = dict.fromkeys([*(item for kind in kinds for item in kind.keys), *known])
+        options = dict.fromkeys([*_keys_of_kinds(columns[table]), *known])
         raise InputError(f"unknown key {key}; {home_of(name) or suggest(name, options)}")
+
+
+def _keys_of_kinds(tables: Iterable[Keys]) -> Iterator[str]:
+    for keys in dict.fromkeys(tables):
+        for value in keys.values():
+            if isinstance(value, Kind):
+                yield from value.keys

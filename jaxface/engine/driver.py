@@ -27,7 +27,8 @@ def execute(plan: Plan, store: Store | None = None, client: Any = None) -> Itera
 
 
 def _run(plan: Plan, jobs: Sequence[Job], client: Any, advance: Advance) -> Iterator[Result]:
-    source, folds = plan.experiment.source, plan.experiment.folds
+    source = plan.experiment.source
+    folds = plan.experiment.folds
     if client is None:
         for job in jobs:
             yield job.run(source, folds[job.fold], share_of(advance, job.seconds))

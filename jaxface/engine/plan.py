@@ -45,7 +45,8 @@ class Plan:
         self.data_key = digest(__version__, experiment.data_key)
         self._problems: dict[Hashable, Problem] = {}
         self._memo: dict = {}
-        trials, source = experiment.trials, experiment.source
+        trials = experiment.trials
+        source = experiment.source
         outer = range(len(experiment.outer))
         inner = range(len(experiment.outer), len(experiment.folds))
 
@@ -94,7 +95,8 @@ class Plan:
 
     def peak_bytes(self) -> float:
         """An estimate: the libraries, and the largest group's data and block."""
-        source, trials = self.experiment.source, self.experiment.trials
+        source = self.experiment.source
+        trials = self.experiment.trials
         sizes = [source.bytes(trials[group.trials[0]].preprocessing) + group.batch.bytes for group in self.groups]
         return _LIBRARY_BYTES + max(sizes)
 
@@ -156,7 +158,8 @@ class Plan:
         return groups
 
     def _blocks(self, group: Group) -> Iterator[Block]:
-        trials, batch = self.experiment.trials, group.batch
+        trials = self.experiment.trials
+        batch = group.batch
         first = trials[group.trials[0]]
         seeds = np.array(self.experiment.seeds, np.int64)
         keys = np.array(self.keys)
@@ -186,7 +189,8 @@ class Plan:
                 )
 
     def _plan_drawings(self) -> list[Drawing]:
-        source, trials = self.experiment.source, self.experiment.trials
+        source = self.experiment.source
+        trials = self.experiment.trials
         if not self.experiment.makes_artifacts:
             return []
         return [

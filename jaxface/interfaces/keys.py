@@ -17,6 +17,7 @@ from jaxface.errors import InputError, brief, suggest
 
 MAX_EPOCHS = 10_000_000
 MAX_SIDE = 4096
+_SCALARS = frozenset((bool, int, float, str))
 Parameters = Mapping[str, inspect.Parameter]
 
 
@@ -59,6 +60,9 @@ class Keys(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
 
@@ -92,6 +96,8 @@ class Keys(Mapping[str, Any]):
 
 def identity(value: Any) -> Any:
     """Something hashable that stands for a value. One that cannot be hashed is equal only to itself."""
+    if type(value) in _SCALARS:
+        return type(value), value
     if isinstance(value, tuple | list):
         return tuple(map(identity, value))
     if isinstance(value, dict):
@@ -140,11 +146,10 @@ def call_named(function: Callable, /, *arguments: Any, **offered: Any) -> Any:
 
 def checked_value(key: str, parameter: inspect.Parameter, value: Any) -> Any:
     """A key's value, held to its argument's range if that is annotated with `Literal` or one of the types above."""
-    validator = _validator(parameter.annotation) if _states_range(parameter.annotation) else None
-    if validator is None:
+    if not _states_range(parameter.annotation):
         return value
     try:
-        return validator.validate_python(value)
+        return _validator(parameter.annotation).validate_python(value)
     except pydantic.ValidationError as invalid:
         raise _invalid(key, value, invalid.errors()[0]["msg"]) from None
 

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.config.grid import Sweep
 from jaxface.data import audit
 from jaxface.data.columns import BOX, EYES
 from jaxface.data.faces import Faces
 from jaxface.data.names import encode, in_order
-from jaxface.data.options import View
+from jaxface.data.options import Data, View
 from jaxface.data.selection import default_label, select
 from jaxface.data.sources.opening import open_source
 from jaxface.errors import key_line, some
@@ -21,23 +20,29 @@ from jaxface.report.write import to_csv
 from jaxface.results.folder import claim
 from jaxface.transforms import lighting
 
-_MOST_ROWS, _MOST_CLASSES = 60, 12
+_MOST_ROWS = 60
+_MOST_CLASSES = 12
 _MOST_NAMES = 30
-_SHEET_COLUMNS, _SHEET_ROWS = 10, 8
+_SHEET_COLUMNS = 10
+_SHEET_ROWS = 8
+_SHRUNK_HEIGHT = 64
 _SEEN_BYTES = 2**28
 
 
-def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
+def inspect_faces(spec: Data, view: View, light: str, out: Path | None) -> Path:
     """Print the counts and the audit, and return the folder of the contact sheet. Bad files are listed, not refused."""
-    spec = sweep.data.model_copy(update={"source": source or sweep.data.source, "skip_bad": True})
+    spec = spec.model_copy(update={"skip_bad": True})
     faces = select(open_source(spec), spec)
     label = default_label(faces, spec.label) or faces.main_label
-    setting, sizes = sweep.rows[0].setting, _sizes(faces)
-    view = setting.view
-    if view.height is None and sizes and (len(sizes) > 1 or np.prod(sizes[0][0]) * len(faces) > _SEEN_BYTES):
-        view = View(64, max(1, round(64 * sizes[0][0][1] / sizes[0][0][0])))
+    sizes = _sizes(faces)
+    if view.height is None and sizes:
+        (height, width), _ = sizes[0]
+        if len(sizes) > 1 or height * width * len(faces) > _SEEN_BYTES:
+            view = View(_SHRUNK_HEIGHT, max(1, round(_SHRUNK_HEIGHT * width / height)))
     examined = audit.examine(faces, label, [view], skip_bad=True)
-    faces, seen, copies = examined.faces, examined.seen[view], examined.copies
+    faces = examined.faces
+    seen = examined.seen[view]
+    copies = examined.copies
 
     findings = audit.findings(examined, label) + [f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]]
     for choice in audit.possible_people(faces, label):
@@ -50,7 +55,7 @@ def inspect_faces(sweep: Sweep, source: str | None, out: Path | None) -> Path:
     with claim(out) as folder:
         folder.write("images.csv", _listing(faces, seen.missed, copies))
         if faces.has_images:
-            folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, setting.image["lighting"]))
+            folder.write("contact-sheet.png", _sheet(faces, label, seen.pixels, seen.missed, light))
     print_sections([Section("", _facts(faces, sizes)), Section("", tables=_people(faces, label), items=findings)])
     return out / ("contact-sheet.png" if faces.has_images else "images.csv")
 
@@ -107,7 +112,8 @@ def _listing(faces: Faces, missed: np.ndarray, copies: np.ndarray) -> bytes:
 def _sheet(faces: Faces, label: str | None, images: np.ndarray, missed: np.ndarray, light: str) -> bytes:
     """An even sample of the images in order of class, after any in which no face was found."""
     names = np.array(faces.column(label) if label else [""] * len(faces))
-    flagged, rest = np.flatnonzero(missed)[:_SHEET_COLUMNS], np.flatnonzero(~missed)
+    flagged = np.flatnonzero(missed)[:_SHEET_COLUMNS]
+    rest = np.flatnonzero(~missed)
     rest = np.random.default_rng(0).permutation(rest)[: _SHEET_COLUMNS * _SHEET_ROWS - len(flagged)]
     rows = np.r_[flagged, rest[np.argsort(encode(names.tolist())[1][rest], kind="stable")]]
     titles = ["no face" if missed[row] else names[row] for row in rows]
@@ -115,4 +121,5 @@ def _sheet(faces: Faces, label: str | None, images: np.ndarray, missed: np.ndarr
         height = np.clip(1.15 * images.shape[1] / images.shape[2], 0.5, 2) * -(-len(rows) // _SHEET_COLUMNS) * 0.8
         figure, (ax,) = style.panels(1, height=height + 0.2, width=8)
         style.mosaic(ax, lighting.normalize(images[rows], light), _SHEET_COLUMNS, titles, vmin=0, vmax=255)
-        return style.finish(figure, "contact-sheet", "", "Synthetic faces." * (faces.layout == "demo")).png
+        caption = "Synthetic faces." if faces.layout == "demo" else ""
+        return style.finish(figure, "contact-sheet", "", caption).png

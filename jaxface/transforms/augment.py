@@ -44,7 +44,8 @@ def _warp(row: tuple[Any, Any]) -> Any:
     image, (down, right, zoom, angle, gain) = row
     height, width = image.shape
     y, x = jnp.indices(image.shape, jnp.float32)
-    y, x = (y - (height - 1) / 2) / (1 + zoom), (x - (width - 1) / 2) / (1 + zoom)
+    y = (y - (height - 1) / 2) / (1 + zoom)
+    x = (x - (width - 1) / 2) / (1 + zoom)
     source_y = y * jnp.cos(angle) - x * jnp.sin(angle) + (height - 1) / 2 + down * height
     source_x = y * jnp.sin(angle) + x * jnp.cos(angle) + (width - 1) / 2 + right * width
     pixels = map_coordinates(jnp.float32(image), [source_y, source_x], order=1, mode="nearest")

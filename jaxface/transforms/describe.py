@@ -12,7 +12,7 @@ import numpy as np
 from jaxface import devices, programs
 from jaxface.errors import InputError
 from jaxface.interfaces.content import content_of, is_fixed
-from jaxface.interfaces.keys import Keys, name_of
+from jaxface.interfaces.keys import Keys, identity, name_of
 from jaxface.interfaces.transform import Shape, State, Transform
 
 # Images are described so many at a time that the largest array on the way has about this many values.
@@ -28,7 +28,7 @@ class _Traced(NamedTuple):
     chunk: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Describe(Transform):
     """`function(image, **keys)`, for float32 grey levels on 0..255.
 
@@ -39,10 +39,19 @@ class Describe(Transform):
     keys: Keys = field(default_factory=Keys)
     per_image: ClassVar[bool] = True
 
+    def __hash__(self) -> int:
+        return hash((identity(self.function), self.keys))
+
+    def __eq__(self, other: object) -> bool:
+        """By `identity`, since the function may be an object that holds arrays."""
+        if not isinstance(other, Describe):
+            return False
+        return identity(self.function) == identity(other.function) and self.keys == other.keys
+
     def apply(self, state: State, x: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
         traced = self._traced(x.shape[1:])
         if traced.chunk is None:
-            described = np.stack([np.float32(self.function(np.float32(image), **self.keys)) for image in x])
+            described = _describe_with_numpy(self, x, traced.shape)
         else:
             described = devices.map_rows(_OfImage(self, traced.content), (), x, chunk=traced.chunk)
         if not is_fixed(self.function) and not np.isfinite(described).all():
@@ -81,24 +90,40 @@ def _trace(step: Describe, shape: Shape) -> _Traced:
     except InputError:
         raise
     except Exception:  # it is written for NumPy, or else it fails there too
-        return _Traced(_try_on_numpy(step, shape), content_of((step.function, dict(step.keys))), None)
+        content = content_of((step.function, dict(step.keys)))
+        noise = np.random.default_rng(0).integers(0, 256, shape)
+        return _Traced(_call_with_numpy(step, noise).shape, content, None)
     largest = max(programs.size_of(value) for equation in programs.equations(program) for value in equation.outvars)
     chunk = int(np.clip(_VALUES_AT_ONCE // max(largest, 1), 1, _MOST_AT_ONCE))
-    return _Traced(result.shape, "" if is_fixed(step.function) else programs.program_content(program), chunk)
+    content = "" if is_fixed(step.function) else programs.program_content(program)
+    return _Traced(result.shape, content, chunk)
 
 
 _trace_fixed = lru_cache(maxsize=256)(_trace)
 
 
-def _try_on_numpy(step: Describe, shape: Shape) -> Shape:
-    image = np.random.default_rng(0).integers(0, 256, shape).astype(np.float32)
+def _describe_with_numpy(step: Describe, images: np.ndarray, shape: Shape) -> np.ndarray:
+    described = np.empty((len(images), *shape), np.float32)
+    for row, image in enumerate(images):
+        features = _call_with_numpy(step, image)
+        if features.shape != shape:
+            raise InputError(
+                f"the features function {name_of(step.function)} returned shape {shape} for one image and "
+                f"{features.shape} for another; return the same shape for all."
+            )
+        described[row] = features
+    return described
+
+
+def _call_with_numpy(step: Describe, image: np.ndarray) -> np.ndarray:
+    purpose = (
+        f"the features function {name_of(step.function)} should turn one image of shape {image.shape} into an array"
+    )
     try:
-        result = np.asarray(step.function(image, **step.keys), np.float32)
+        result = step.function(image.astype(np.float32), **step.keys)
+        features = np.atleast_1d(np.asarray(result, np.float32))
     except Exception as error:
-        raise InputError(
-            f"the features function {name_of(step.function)} should turn one image of shape {shape} into an array, "
-            f"but it failed: {type(error).__name__}: {error}"
-        ) from error
-    if not result.ndim:
-        raise InputError(f"the features function {name_of(step.function)} returned one number; return an array.")
-    return result.shape
+        raise InputError(f"{purpose}, but it failed: {type(error).__name__}: {error}") from error
+    if result is None or not features.size:
+        raise InputError(f"{purpose}, but it returned nothing.")
+    return features

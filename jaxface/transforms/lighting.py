@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxface.interfaces.transform import State, Transform
 
-_GREY, _CONTRAST = 128, 48
+_GREY = 128
+_CONTRAST = 48
 _CHUNK = 256
 
 

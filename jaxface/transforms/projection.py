@@ -139,13 +139,15 @@ def principal(x: np.ndarray, count: int) -> Principal:
     """Up to `count` components with any variance, from whichever of XXᵀ and XᵀX is smaller."""
     mean = x.mean(axis=0, dtype=np.float64)
     rows = x - mean
-    wide, size = rows.shape[0] < rows.shape[1], min(rows.shape)
-    products, count = rows @ rows.T if wide else rows.T @ rows, min(count, size, len(x) - 1)
+    wide = rows.shape[0] < rows.shape[1]
+    products = rows @ rows.T if wide else rows.T @ rows
+    count = min(count, *rows.shape, len(x) - 1)
     values, vectors = np.linalg.eigh(products)
     if not values[-1] > 0:
         raise InputError("the training images are all alike, so there is nothing to project on.")
     rank = min(int((values > values[-1] * 1e-12).sum()), count)
-    lengths, vectors = np.sqrt(values[::-1][:rank]), np.ascontiguousarray(vectors[:, ::-1][:, :rank])
+    lengths = np.sqrt(values[::-1][:rank])
+    vectors = np.ascontiguousarray(vectors[:, ::-1][:, :rank])
     if wide:
         return Principal(mean, rows.T @ (vectors / lengths), vectors * lengths)
     return Principal(mean, vectors, rows @ vectors)

@@ -32,7 +32,8 @@ def hog(
     pixels = jnp.float32(image)
     down = jnp.pad(pixels[2:] - pixels[:-2], ((1, 1), (0, 0)))
     across = jnp.pad(pixels[:, 2:] - pixels[:, :-2], ((0, 0), (1, 1)))
-    angles, reach = (np.arange(orientations)[:, None, None] * np.pi / orientations, math.cos(math.pi / orientations))
+    angles = np.arange(orientations)[:, None, None] * np.pi / orientations
+    reach = math.cos(math.pi / orientations)
     along = jnp.abs(jnp.float32(np.cos(angles)) * across[None] + jnp.float32(np.sin(angles)) * down[None])
     votes = jnp.maximum(along - reach * _root(down**2 + across**2)[None], 0)
     cells = _pool(votes, cell, 2 * cell)
