@@ -118,10 +118,11 @@ def shipped():
     from jaxface.config.files import shipped
 
     table("sweep on CMU, with its report", "s", "peak MB", "headline %")
-    for sweep in [sweep for sweep in shipped() if sweep in sys.argv] or [
-        s for s in shipped() if not s.startswith("expressions-")
-    ]:
-        out, data = fresh_folder(), ["--data", cmu_archive()] * (sweep != "demo")
+    named = [sweep for sweep in shipped() if sweep in sys.argv]
+    on_cmu = [sweep for sweep in shipped() if not sweep.startswith("expressions-")]
+    for sweep in named or on_cmu:
+        out = fresh_folder()
+        data = [] if sweep == "demo" else ["--data", cmu_archive()]
         elapsed, memory, _ = process("-m", "jaxface", "run", sweep, *data, "--out", out)
         row(
             f"`{sweep}`",

@@ -9,8 +9,7 @@ import jaxface
 def lbp():
     from skimage.feature import local_binary_pattern
 
-    from jaxface.features.descriptors import lbp
-    from jaxface.spec.schema import Features
+    from jaxface.transforms.describe import Describe
 
     images = jaxface.load(synthetic(1280, 150, 110)).images()
     regions = 59 * (np.arange(146)[:, None] * 7 // 146 * 6 + np.arange(106) * 6 // 106)
@@ -19,7 +18,7 @@ def lbp():
         codes = (local_binary_pattern(image, 8, 2, "nri_uniform")[2:-2, 2:-2].astype(int) for image in images)
         return np.stack([np.bincount((regions + code).ravel(), minlength=2478) for code in codes])
 
-    ours, peer = race({"ours": lambda: lbp.describe(images, Features(rows=7, columns=6)), "theirs": theirs}, 3).values()
+    ours, peer = race({"ours": lambda: Describe(jaxface.lbp).apply({}, images), "theirs": theirs}, 3).values()
     table("LBP histograms", "jaxface s", "scikit-image s", "times faster")
     row("warm", ours, peer, peer / ours)
 

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 
 import jaxface
-from jaxface.data.faces import Faces
 from jaxface.config.files import parse_overrides
+from jaxface.data.faces import Faces
+from jaxface.engine.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -57,6 +58,16 @@ def cli(*arguments, code=0, env=None, ulimit=None):
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def make_plan(study, hardware):
+    return Plan(study.experiment(), hardware)
+
+
+def trained_batches(plan):
+    """The batches of the outer folds, without the baselines'."""
+    outer = [group for group in plan.groups if group.folds.start == 0]
+    return [group.batch for group in outer if not plan.experiment.trials[group.trials[0]].is_baseline]
 
 
 def same_results(a, b, exact=True):

@@ -8,8 +8,10 @@ from PIL import Image
 from support import FIXTURES, cli, write_images
 
 import jaxface
-from jaxface.experiment import describe_plan
 from jaxface.config.files import read_sweep, shipped
+from jaxface.config.preview import read_preview
+from jaxface.data.options import View
+from jaxface.experiment import describe_plan
 from jaxface.study import prepare
 
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
@@ -36,18 +38,41 @@ def test_pose_on_the_real_faces(cmu):
         (["sweeps", "pose"], 0, "[train]"),
         (["report", FIXTURES / "results-1.nc", "--out", "again"], 0, "95% interval"),
         (["run", "pse"], 2, "did you mean pose"),
-        (["run", "bad.toml"], 2, "bad.toml: unknown key train.epoch"),
-        (["run", "demo", "--set", "train.momentum=2"], 2, "train.momentum = 2"),
+        (["run", "bad.toml"], 2, "bad.toml: unknown key trian.epochs"),
+        (["run", "demo", "--set", "split.folds=1"], 2, "split.folds = 1"),
+        (["inspect", "demo", "--set", "image.hieght=8"], 2, "did you mean height"),
         (["run", "demo", "--data", "nowhere"], 2, "nowhere does not exist"),
         (["report", "nowhere"], 2, "does not exist"),
     ],
     ids=str,
 )
 def test_help_reports_and_mistakes_need_no_jax(arguments, code, text):
-    Path("bad.toml").write_text("[train]\nepoch = 5\n")
+    Path("bad.toml").write_text("[trian]\nepochs = 5\n")
     done = cli(*arguments, code=code, env=IMPORTS)
     assert text in (done.stderr if code else done.stdout)
     assert not imports_jax(done) and not Path("reports").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["bad.toml"], "bad.toml: unknown key train.epoch"),
+        (["demo", "--set", "train.momentum=2"], "train.momentum = 2"),
+    ],
+)
+def test_a_mistake_in_a_kinds_key_is_named_and_nothing_is_written(arguments, text):
+    Path("bad.toml").write_text("[train]\nepoch = 5\n")
+    assert text in cli("run", *arguments, code=2).stderr
+    assert not Path("reports").exists()
+
+
+def test_inspect_reads_the_first_image_keys_and_runs_no_code():
+    Path("a.toml").write_text(
+        "data.source = 'faces'\nimage.height = [6, 9]\nimage.width = 5\nmodel.kind = 'absent.py:network'\n"
+        "[[variant]]\nname = 'a'\nimage.lighting = ['local', 'global']\n"
+    )
+    preview = read_preview("a.toml")
+    assert (preview.data.source, preview.view, preview.lighting) == ("faces", View(6, 5), "local")
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing():
@@ -74,7 +99,8 @@ def test_inspect_lists_counts_skipped_files_and_duplicates():
     root = write_images("faces", ["KA.AN1.1.tiff", "KA.HA1.2.tiff", "NA.HA1.3.tiff"])
     (root / "NA.AN1.4.tiff").write_bytes((root / "KA.HA1.2.tiff").read_bytes())
     (root / "NA.SA1.5.tiff").write_bytes(b"II*")
-    printed = cli("inspect", "faces").stdout
+    done = cli("inspect", "faces", env=IMPORTS)
+    assert not imports_jax(done)
     for fact in (
         "4 images of 2 people",
         "4 of 12×10",
@@ -82,7 +108,7 @@ def test_inspect_lists_counts_skipped_files_and_duplicates():
         "Skipped NA.SA1.5",
         "another person: NA.AN1.4.tiff = KA.HA1.2",
     ):
-        assert fact in printed
+        assert fact in done.stdout
     assert Image.open("reports/inspect-faces/contact-sheet.png").width > 500
 
 
@@ -90,5 +116,5 @@ def test_inspect_lists_counts_skipped_files_and_duplicates():
 def test_a_billion_runs_are_refused_under_a_cap_on_memory():
     axis = list(range(1, 1001))
     Path("a.toml").write_text(f"seeds = 1000\n[model]\nhidden = {axis}\n[train]\nepochs = {axis}\n")
-    done = cli("run", "a.toml", code=2, ulimit="-v 500000")
-    assert "1,000,000,000 runs" in done.stderr
+    done = cli("run", "a.toml", code=2, ulimit="-v 500000", env=IMPORTS)
+    assert "1,000,000,000 runs" in done.stderr and not imports_jax(done)

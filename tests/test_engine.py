@@ -6,20 +6,23 @@ import sys
 import jax
 import numpy as np
 import pytest
-from support import ROOT, SMALL, blobs, same_results
+from support import ROOT, SMALL, blobs, make_plan, same_results, trained_batches
 
 import jaxface
 from jaxface import devices
-from jaxface.engine import batch, networks
-from jaxface.engine.jobs import Block
-from jaxface.engine.tiling import Hardware, local_hardware
-from jaxface.experiment import make_plan
-from jaxface.features.pipeline import Pipeline
 from jaxface.config.files import read_sweep
+from jaxface.engine.jobs import Block
+from jaxface.estimators.baselines import nearest_bytes
+from jaxface.interfaces.estimator import Runs
+from jaxface.interfaces.records import Hardware
 from jaxface.study import prepare
+from jaxface.system import digest
+from jaxface.training import lanes
+from jaxface.training.tiling import local_hardware
 
 FACES = blobs()
 SPLIT = {"folds": 3, "select": "none"}
+TWO_CORES = Hardware("cpu", "cpu", 2, 2**29)
 
 
 @pytest.mark.parametrize("train", [{}, {"optimizer": "sgd", "batch_size": 8}])
@@ -64,29 +67,26 @@ def test_a_diverged_run_is_marked_counted_and_never_chosen():
 
 def test_blocks_under_a_small_memory_budget_give_the_same_results():
     sweep = {"seeds": 7, "split": SPLIT, "train": {"learning_rate": [0.3, 1], "epochs": 20}}
-    blocks = [
-        job
-        for job in make_plan(prepare(read_sweep(sweep), FACES), local_hardware(1e-4)).jobs()
-        if isinstance(job, Block)
-    ]
+    plan = make_plan(prepare(read_sweep(sweep), FACES), local_hardware(1e-4))
+    blocks = [job for job in plan.jobs() if isinstance(job, Block) and job.is_reported]
     assert len(blocks) > 6
     same_results(jaxface.run(sweep, FACES), jaxface.run(sweep, FACES, memory=1e-4), exact=False)
 
 
 @pytest.mark.parametrize(
     ("features", "train", "gram"),
-    [(200, {}, True), (12, {}, False), (200, {"optimizer": "adam"}, False), (200, {"batch_size": 8}, False)],
+    [(200, {}, True), (12, {}, False), (200, {"optimizer": "adam"}, False), (200, {"batch_size": 8}, True)],
 )
 def test_the_form_is_chosen_by_cost_where_it_is_exact(features, train, gram):
-    plan = make_plan(prepare(read_sweep({"train": train}), blobs(features=features)), Hardware("cpu", "cpu", 2, 2**29))
-    assert [group.recipe.learner.gram for group in plan.groups] == [gram]
+    plan = make_plan(prepare(read_sweep({"train": train}), blobs(features=features)), TWO_CORES)
+    assert [batch.form for batch in trained_batches(plan)] == ["gram" if gram else "direct"]
 
 
 def test_the_studys_hidden_sizes_share_a_few_programs():
     study = prepare(read_sweep("expression-hidden", {"image.crop": "none", "split.select": "none"}), "demo")
-    plan = make_plan(study, Hardware("cpu", "cpu", 2, 2**29))
+    plan = make_plan(study, TWO_CORES)
     assert len(study.settings) == 34
-    assert len(plan.groups) <= 12
+    assert len(trained_batches(plan)) <= 12
 
 
 def test_variants_that_share_a_setting_train_it_once():
@@ -100,14 +100,16 @@ def test_variants_that_share_a_setting_train_it_once():
 @pytest.mark.parametrize("model", ["mlp", "convnet"])
 def test_the_training_step_lowers_for_accelerators_with_full_precision(demo, platform, model):
     sweep = {"image": SMALL, "model": {"kind": model}, "split": {"validation": 0.2}, "train": {"min_grad": 1e-6}}
-    plan = make_plan(study := prepare(read_sweep(sweep), demo.where({"eyes": "open"})), local_hardware())
-    block = next(job for job in plan.jobs() if isinstance(job, Block))
-    inputs = Pipeline(study.cohort).inputs(block.front, plan.folds[0])
-    data = networks.place(block.recipe, inputs, len(inputs.train.x))
-    knobs = networks.make_knobs(block.recipe, block.settings, block.which, block.seeds, len(inputs.train.x))
-    knobs = {name: np.resize(values, (devices.mesh().size, 2)) for name, values in knobs.items()}
-    programs = batch.batched(block.recipe.learner)
-    run = jax.eval_shape(programs.start, knobs, data)
+    study = prepare(read_sweep(sweep), demo.where({"eyes": "open"}))
+    block = next(job for job in make_plan(study, local_hardware()).jobs() if isinstance(job, Block) and job.is_reported)
+    parts = study.source.fold_data(block.preprocessing, study.splits.outer[0]).parts
+    trainer = block.batch.trainer_for(parts, study.source.task)
+    _, data = block.batch.place(trainer, parts)
+    runs = Runs(block.estimators, block.which, block.seeds, kept=block.shown)
+    specs = block.batch.specs(runs, trainer, parts.map(lambda part: len(part.x)))
+    specs = jax.tree.map(lambda values: np.resize(values, (devices.mesh().size, 2)), specs)
+    programs = lanes.batched(trainer)
+    run = jax.eval_shape(programs.start, specs, data)
     step = jax.jit(programs.advance.__wrapped__)
     text = jax.export.export(step, platforms=[platform])(run, data, np.int32(0), np.int32(9)).mlir_module()
     products = [line for line in text.splitlines() if "dot_general " in line and "stablehlo" in line]
@@ -146,8 +148,6 @@ def test_runs_shard_over_the_devices_there_are(before, count):
 def test_the_nearest_neighbour_in_bytes_is_exact():
     from scipy.spatial.distance import cdist
 
-    from jaxface.engine.baselines import nearest_bytes
-
     queries, train = np.split(np.random.default_rng(0).choice(np.uint8([0, 3, 128, 255]), (90, 700)), [33])
     np.testing.assert_array_equal(nearest_bytes(queries, train), cdist(queries, train).argmin(axis=1))
 
@@ -155,3 +155,24 @@ def test_the_nearest_neighbour_in_bytes_is_exact():
 def test_a_model_too_large_for_memory_is_refused():
     with pytest.raises(jaxface.InputError, match="one run would take"):
         jaxface.run({"model.hidden": [[10**6, 10**6]]}, FACES)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: {"w": x}, lambda x: {"layers": [{"w": (x,)}]}], ids=["flat", "nested"])
+@pytest.mark.parametrize("convert", [np.array, jax.numpy.array], ids=["numpy", "jax"])
+def test_a_digest_tells_dicts_of_large_arrays_apart(wrap, convert):
+    first = np.zeros(5000, np.float32)
+    second = first.copy()
+    second[2500] = 1
+    assert repr(wrap(convert(first))) == repr(wrap(convert(second)))
+    assert digest(wrap(convert(first))) != digest(wrap(convert(second)))
+    assert digest(wrap(convert(first))) == digest(wrap(convert(first.copy())))
+
+
+def test_a_tie_in_accuracy_goes_to_the_lower_mse():
+    """The classes are far apart, so every setting gets every image right, and more epochs only lower the error."""
+    sweep = {"seeds": 3, "split": {"folds": 3}, "train": {"learning_rate": 2, "epochs": [100, 400, 200]}}
+    results = jaxface.run(sweep, blobs(signal=5))
+    assert (results["inner_accuracy"] == 1).all() and (results["test_accuracy"] == 1).all()
+    assert (results["inner_mse"].argmin("setting") == 1).all()
+    assert jaxface.tables.headline(results)["chosen"].tolist() == ["1 1 1"]
+    assert jaxface.export(results, data=blobs(signal=5)).setting.train["epochs"] == 400

@@ -13,7 +13,6 @@ import pytest
 from support import COMMAND, blobs, cli, same_results
 
 import jaxface
-from jaxface.engine.bench import Bench
 from jaxface.engine.jobs import Block
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -75,15 +74,15 @@ def test_two_processes_share_a_folder(sweep, unbroken):
 
 
 def test_only_new_work_is_trained_and_none_is_stale(monkeypatch):
-    trained, run = [], Bench.run
-    monkeypatch.setattr(
-        Bench,
-        "run",
-        lambda bench, job, report: (
-            trained.extend(job.seeds if isinstance(job, Block) else ()),
-            run(bench, job, report),
-        )[1],
-    )
+    trained = []
+    run_block = Block.run
+
+    def run_and_count(block, *arguments):
+        if block.is_reported:
+            trained.extend(block.seeds)
+        return run_block(block, *arguments)
+
+    monkeypatch.setattr(Block, "run", run_and_count)
 
     def count(faces, **keys):
         trained.clear()

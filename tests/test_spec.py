@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import SMALL, make_plan
 
 from jaxface import InputError
 from jaxface.config.files import parse_overrides, read_sweep, shipped
+from jaxface.study import prepare
+from jaxface.training.tiling import local_hardware
 
 
 def settings(sweep, **overrides):
@@ -16,16 +19,31 @@ def settings(sweep, **overrides):
 
 def test_the_default_is_the_studys_pose_classifier():
     sweep = read_sweep({})
-    ((_, (_, _, features, projection, model, train), _),) = sweep.rows
-    assert (sweep.seeds, features.scaling, projection.kind) == (tuple(range(20)), "zscore", "none")
-    assert (model.hidden, model.activation, model.init) == ((5,), "logistic", "zero-hidden")
-    assert (train.loss, train.optimizer, train.learning_rate, train.momentum, train.epochs) == (
-        "mse",
-        "gdm",
-        0.3,
-        0.6,
-        1500,
-    )
+    (row,) = sweep.rows
+    expected = {
+        "features.scaling": "zscore",
+        "projection.kind": "none",
+        "model.hidden": (5,),
+        "model.activation": "logistic",
+        "model.init": "zero-hidden",
+        "train.loss": "mse",
+        "train.optimizer": "gdm",
+        "train.learning_rate": 0.3,
+        "train.momentum": 0.6,
+        "train.epochs": 1500,
+    }
+    assert sweep.seeds == tuple(range(20))
+    assert {key: row.setting.value(key) for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "kind", [{"features.kind": "hog"}, {"features.kind": "lbp"}, {"model.kind": "linear"}], ids=str
+)
+@pytest.mark.parametrize(
+    "key", [{"train.learning_rate": 0.1}, {"train.batch_size": 16}, {"features.scaling": "zscore"}]
+)
+def test_no_number_or_scaling_changes_the_optimiser(kind, key):
+    assert settings(kind | key)[0].value("train.optimizer") == "gdx"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +95,7 @@ def test_overrides_replace_a_key_whole_and_everywhere():
         ["train.momentum=[0, 0.5]", "split.test_fraction = 0.2", "title=a=b", "data.where.eyes=open"]
     )
     sweep = read_sweep({"split": {"folds": 3}, "variant": [{"name": "a", "train.momentum": 0.9}]}, overrides)
-    assert [row.setting.train.momentum for row in sweep.rows] == [0, 0.5]
+    assert [row.setting.train["momentum"] for row in sweep.rows] == [0, 0.5]
     assert (sweep.split.folds, sweep.title, sweep.data.where) == (None, "a=b", {"eyes": ("open",)})
 
 
@@ -96,11 +114,10 @@ def test_numpy_values_and_ranges_are_axes():
         ({"train": {"epochs": True}}, "train.epochs = True"),
         ({"train": {"learning_rate": float("nan")}}, "finite"),
         ({"train": {"epochs": []}}, "nothing to run"),
-        ({"model": {"kind": "svm"}}, "'mlp', 'linear', 'knn' or 'convnet'"),
+        ({"model": {"kind": "svm"}}, "Choose from: mlp, linear, knn, convnet"),
         ({"model": {"kind": "knn", "hidden": 4}}, "model.hidden is set, but no setting uses it"),
         ({"model": {"kind": "knn", "distance": "chi2"}, "projection": {"kind": "lda"}}, "never negative"),
         ({"model": {"activation": "relu", "init": "zero-hidden"}}, "never learn"),
-        ({"train": {"optimizer": "adam", "form": "gram"}}, "exact only"),
         ({"split": {"folds": 3, "test_fraction": 0.2}}, "keep one"),
         ({"split": {"folds": [3, 4]}}, "split.folds"),
         ({"image": {"height": 3}}, "go together"),
@@ -113,6 +130,21 @@ def test_numpy_values_and_ranges_are_axes():
 def test_mistakes_name_their_cause(sweep, message):
     with pytest.raises(InputError, match=message):
         read_sweep(sweep)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"train": {"optimizer": "adam", "form": "gram"}}, "exact only"),
+        ({"model.kind": "convnet", "train": {"optimizer": "sgd", "form": "gram"}}, "exact only"),
+        ({"model.kind": "convnet", "projection.kind": "pca"}, "needs an image or a map"),
+        ({"features": {"kind": "boosted-lbp", "window_min": 22}}, "more than window_height"),
+    ],
+)
+def test_what_needs_shapes_is_refused_while_planning(demo, sweep, message):
+    study = prepare(read_sweep(sweep | {"image": SMALL}), demo)
+    with pytest.raises(InputError, match=message):
+        make_plan(study, local_hardware())
 
 
 def test_a_file_saved_on_windows_finds_its_data_beside_it():

@@ -7,8 +7,8 @@ from support import blobs, from_arrays
 import jaxface
 from jaxface import InputError
 from jaxface.data.cohort import gather
-from jaxface.data.splits import make_splits
 from jaxface.data.options import Data, Split, View
+from jaxface.data.splits import make_splits
 
 
 def split(faces, label=None, nested=True, **keys):
@@ -100,7 +100,7 @@ def test_a_given_split_that_shares_a_person_does_not_train_on_them():
     ],
 )
 def test_a_sweep_that_the_data_cannot_support_stops_before_training(sweep, message, monkeypatch):
-    monkeypatch.setattr("jaxface.experiment.run_study", None)
+    monkeypatch.setattr("jaxface.runner.execute", None)
     faces = blobs()
     faces.table["rare"] = np.where(faces.table["subject"] == "p3", "yes", "no")
     with pytest.raises(InputError, match=message):

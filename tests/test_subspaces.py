@@ -16,7 +16,8 @@ from support import FIXTURES, blobs, from_arrays
 
 import jaxface
 from jaxface import InputError, fit_projection
-from jaxface.spec.kinds import PROJECTIONS
+from jaxface.transforms import projection
+from jaxface.transforms.methods import METHODS
 
 # Bases from Deng Cai's MATLAB code, run in Octave 7.3.
 CASES = [
@@ -24,7 +25,7 @@ CASES = [
     for data in json.loads((FIXTURES / "subspace.json").read_text())
     for case in data["cases"]
 ]
-KINDS = [kind for kind in PROJECTIONS if kind != "none"]
+KINDS = list(METHODS)
 FACES = blobs(features=9)
 X, LABELS = np.float64(FACES.store), np.array(FACES.column("label"))
 
@@ -106,10 +107,8 @@ def test_no_pixels_by_pixels_matrix_is_built(kind):
 
 
 def test_a_sweep_over_dims_equals_scikit_learn_and_fits_once_for_each_fold(monkeypatch):
-    from jaxface.features import pipeline
-
-    fits, principal = [], pipeline.principal
-    monkeypatch.setattr(pipeline, "principal", lambda *arguments: fits.append(1) or principal(*arguments))
+    fits, principal = [], projection.principal
+    monkeypatch.setattr(projection, "principal", lambda *arguments: fits.append(1) or principal(*arguments))
     sweep = {
         "split": {"select": "none"},
         "projection": {"kind": ["pca", "lda"], "dims": [2, 5]},

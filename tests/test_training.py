@@ -7,15 +7,21 @@ import jax.numpy as jnp
 import numpy as np
 import oracle
 import pytest
+from scipy import ndimage
 from support import blobs
 
 import jaxface
-from jaxface.models import mlp
-from jaxface.spec.schema import Model, Setting
+from jaxface.networks import convnet, mlp
 from jaxface.training import loop, optimizers
 
 FACES = blobs()
 HOLD_OUT = {"test_subjects": ["p1", "p2"], "select": "none"}
+
+
+def initial_layers(key, model):
+    if model["kind"] == "linear":
+        return mlp.linear.init(key, (60,), 3, model["init"])
+    return mlp.init(key, (60,), 3, model["hidden"], model["init"])
 
 
 def check_against_numpy(model, train, split=HOLD_OUT, seeds=(3, 11)):
@@ -24,17 +30,19 @@ def check_against_numpy(model, train, split=HOLD_OUT, seeds=(3, 11)):
     x = (x - x[role == "train"].mean(0)) / x[role == "train"].std(0, ddof=1)
     parts = {part: (x[role == part], labels[role == part]) for part in set(role)}
     for number, text in enumerate(results["resolved"].values):
-        setting = Setting.from_dict(json.loads(text))
-        for seed in seeds if setting.is_random else seeds[:1]:
-            init_key, epoch_key = loop.keys({"seed": seed})
-            initial = [np.float64(array) for layer in mlp.init(init_key, setting.model, (60,), 3) for array in layer]
+        setting = json.loads(text)
+        keys = setting["train"]
+        full = keys["batch_size"] == "full"
+        activation = setting["model"].get("activation", "logistic")
+        is_random = setting["model"]["init"] != "zeros" or not full
+        for seed in seeds if is_random else seeds[:1]:
+            init_key, epoch_key = loop.keys(seed)
+            initial = [np.float64(array) for layer in initial_layers(init_key, setting["model"]) for array in layer]
 
             def orders(epoch, key=epoch_key):
                 draws = jax.random.bits(jax.random.split(jax.random.fold_in(key, epoch))[0], parts["train"][1].shape)
                 return np.argsort(np.asarray(draws) >> 1, kind="stable")
 
-            activation, keys = setting.model.activation or "logistic", setting.train.used()
-            full = keys["batch_size"] == "full"
             theta, status, epochs, history = oracle.train(
                 initial, parts["train"], parts.get("validation"), activation, None if full else orders, **keys
             )
@@ -73,6 +81,7 @@ def test_gram_equals_direct_equals_numpy(init):
         ({"kind": "linear"}, {"optimizer": "sgd", "loss": "perceptron", "batch_size": 1, "epochs": 2}),
         ({}, {"optimizer": "sgd", "batch_size": 10, "epochs": [3, 9], "goal": [0, 0.1], "schedule": "linear"}),
         ({"init": "zeros"}, {}),
+        ({"init": "uniform"}, {"optimizer": "gdx", "batch_size": 10, "epochs": 6, "form": ["gram", "direct"]}),
     ],
     ids=lambda keys: "-".join(map(str, keys.values())),
 )
@@ -112,7 +121,7 @@ def test_matlab_vectors(optimizer, gradients, updates):
 
 def test_initialisations():
     def layers(init):
-        return mlp.init(jax.random.key(0), Model(hidden=50, init=init), (40,), 30)
+        return mlp.init(jax.random.key(0), (40,), 30, hidden=50, init=init)
 
     (first, last), (hidden, _), (glorot, _) = layers("zero-hidden"), layers("nguyen-widrow"), layers("glorot")
     assert not first.weights.any() and not first.bias.any()
@@ -136,10 +145,7 @@ def test_full_rank_pca_changes_nothing_from_zero_hidden():
 
 
 def test_a_convolution_equals_xla_s():
-    from jaxface.models import convnet
-
-    spec = Model(kind="convnet", channels=(4,), head="max", activation="tanh", init="glorot")
-    conv, last = layers = convnet.init(jax.random.key(1), spec, (5, 7, 2), 3)
+    conv, last = layers = convnet.init(jax.random.key(1), (5, 7, 2), 3, channels=4, head="max")
     x = np.random.default_rng(0).normal(size=(130, 5, 7, 2)).astype(np.float32)
     x = (x - x.mean((1, 2, 3), keepdims=True)) / x.std((1, 2, 3), keepdims=True)
     maps = jax.lax.conv_general_dilated(
@@ -152,4 +158,18 @@ def test_a_convolution_equals_xla_s():
     )
     expected = np.tanh(maps).max((1, 2)) @ np.asarray(last.weights).T
     with jax.default_matmul_precision("highest"):
-        np.testing.assert_allclose(convnet.apply(layers, spec, np.moveaxis(x, 0, -1)).T, expected, atol=1e-4)
+        np.testing.assert_allclose(convnet.apply(layers, x, head="max", activation="tanh"), expected, atol=1e-4)
+
+
+def test_pooling_takes_the_maximum_of_each_square_and_of_an_odd_edge():
+    conv, last = layers = convnet.init(jax.random.key(1), (5, 7), 3, channels=4)
+    x = np.random.default_rng(0).normal(size=(6, 5, 7)).astype(np.float32)
+    x = (x - x.mean((1, 2), keepdims=True)) / x.std((1, 2), keepdims=True)
+    kernels = np.asarray(conv.weights).reshape(4, 3, 3)
+    pooled = np.zeros((6, 3, 4, 4))
+    for example, row, column, channel in np.ndindex(pooled.shape):
+        responses = ndimage.correlate(x[example], kernels[channel], mode="constant")
+        pooled[example, row, column, channel] = responses[2 * row : 2 * row + 2, 2 * column : 2 * column + 2].max()
+    expected = np.tanh(pooled).reshape(6, -1) @ np.asarray(last.weights).T
+    with jax.default_matmul_precision("highest"):
+        np.testing.assert_allclose(convnet.apply(layers, x, activation="tanh"), expected, atol=1e-4)

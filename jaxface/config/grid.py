@@ -161,9 +161,6 @@ def check_table(key: str) -> None:
 def _grids(
     shared: Document, variants: list[Document], top: Document, given: Document, seed: int
 ) -> dict[str, list[axes.Axis]]:
-    has_samples = any("samples" in table for table in (top, *variants))
-    if has_samples and not axes.has_ranges(shared, *variants):
-        raise InputError("samples is set, but no key is a range; write one as { loguniform = [0.001, 3] }.")
     grids = {}
     for variant in variants or [{}]:
         name = str(variant.get("name", "")).strip()
@@ -178,6 +175,9 @@ def _grids(
         axes.check_together(together, given)
         samples = Top.checked({"samples": variant.get("samples", top.get("samples"))}).samples
         grids[name] = axes.make_axes(shared | own, together, samples, seed)
+    has_samples = any("samples" in table for table in (top, *variants))
+    if has_samples and not axes.has_ranges(shared, *variants):
+        raise InputError("samples is set, but no key is a range; write one as { loguniform = [0.001, 3] }.")
     return grids
 
 

@@ -27,17 +27,15 @@ class Loader:
         is_file = place.endswith(".py")
         if is_file and not path.is_file():
             raise InputError(f"{key} = {reference!r}, but {path} does not exist; name it relative to the sweep file.")
-        if not is_file and path.with_name(f"{path.name}.py").is_file() and "." not in place:
-            hint = f" For the file beside the sweep, write '{place}.py:{name}'."
-        else:
-            hint = ""
 
         devices.mesh()  # before the user's code can start JAX
         try:
             module = self._run(path) if is_file else importlib.import_module(place)
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".rstrip(".")
-            raise InputError(f"{key} = {reference!r} cannot be loaded: {cause}.{hint}") from error
+            if Path(f"{path}.py").is_file():
+                cause += f". For the file, write '{place}.py:{name}'"
+            raise InputError(f"{key} = {reference!r} cannot be loaded: {cause}.") from error
         if not hasattr(module, name):
             options = [option for option in vars(module) if not option.startswith("_")]
             raise InputError(f"{key} = {reference!r}, but {place} has no {name}; {suggest(name, options)}")
