@@ -100,7 +100,7 @@ def standard_parts(images=IMAGES, labels=LABELS):
 
 
 def fit_together(estimators, parts, largest_fold):
-    """The (estimator, seed, example, output) scores of the training rows and of the test rows, as the engine gets them."""
+    """The (estimator, seed, example, output) scores of the training and test rows, as the engine gets them."""
     problem = Problem(task=TASK, shape=IMAGES.shape[1:], sizes=largest_fold, seeds=2, hardware=local_hardware())
     scores = np.full((len(estimators), len(SEEDS), len(IMAGES), TASK.outputs), np.nan)
     for batch in type(estimators[0]).batches(estimators, problem):

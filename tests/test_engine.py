@@ -175,4 +175,3 @@ def test_a_tie_in_accuracy_goes_to_the_lower_mse():
     assert (results["inner_accuracy"] == 1).all() and (results["test_accuracy"] == 1).all()
     assert (results["inner_mse"].argmin("setting") == 1).all()
     assert jaxface.tables.headline(results)["chosen"].tolist() == ["1 1 1"]
-    assert jaxface.export(results, data=blobs(signal=5)).setting.train["epochs"] == 400

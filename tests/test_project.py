@@ -69,7 +69,7 @@ def test_the_reference_has_every_key_kind_and_shipped_sweep():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs_links_lead_somewhere_and_their_examples_run(page):
-    """Blocks marked `console`, or `py`, need a network, a cluster or minutes, and are not run. A `py` block may be a file."""
+    """Blocks marked `console`, or `py`, need a network, a cluster or minutes, and are not run."""
     text = page.read_text(encoding="utf-8")
     assert text.startswith("# ")
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):

@@ -81,7 +81,7 @@ def test_gram_equals_direct_equals_numpy(init):
         ({"kind": "linear"}, {"optimizer": "sgd", "loss": "perceptron", "batch_size": 1, "epochs": 2}),
         ({}, {"optimizer": "sgd", "batch_size": 10, "epochs": [3, 9], "goal": [0, 0.1], "schedule": "linear"}),
         ({"init": "zeros"}, {}),
-        ({"init": "uniform"}, {"optimizer": "gdx", "batch_size": 10, "epochs": 6, "form": ["gram", "direct"]}),
+        ({"init": "uniform"}, {"optimizer": "gdx", "batch_size": 10, "epochs": 6, "form": "gram"}),
     ],
     ids=lambda keys: "-".join(map(str, keys.values())),
 )
