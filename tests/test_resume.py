@@ -14,6 +14,7 @@ from support import COMMAND, blobs, cli, same_results
 
 import jaxface
 from jaxface.engine.jobs import Block
+from jaxface.engine.store import Store
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 SWEEP = "seeds = 6\n[data]\nsource = 'a.npz'\n[split]\nfolds = 4\n[train]\nlearning_rate = [0.1, 0.5]\nepochs = 12000\n"
@@ -38,10 +39,15 @@ def start(sweep, *arguments):
     )
 
 
+def has_trained_work():
+    """Baselines are stored first, and have no form."""
+    return any(result.form for folder in Path("out").glob(".jaxface/work/*") for result in Store(folder).read())
+
+
 def wait_for_stored_work(process):
-    while len(list(Path("out").glob(".jaxface/work/*/*.npz"))) < 2:
+    while not has_trained_work():
         assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 @posix
