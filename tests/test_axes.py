@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.linear_model import RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 from support import blobs, make_plan, trained_batches
 
@@ -80,8 +81,9 @@ def test_counts_are_drawn_as_whole_numbers(key, bounds, others, number_type):
 
 
 def test_draws_are_batched_chosen_among_on_inner_folds_and_stored(capsys):
-    sweep = {"samples": 5, "seeds": 2, "split.folds": 3, "train.epochs": 20, **RANGES}
-    assert batch_sizes(sweep) == [5]
+    assert batch_sizes({"samples": 5, **RANGES}) == [5]
+    model = {"kind": RidgeClassifier(), "alpha": {"loguniform": [1, 1e3]}}
+    sweep = {"samples": 5, "seeds": 2, "split.folds": 3, "model": model}
     results = jaxface.run(sweep, blobs(), out="out", report=False)
     accuracy = results["inner_accuracy"].round(12)
     best = results["inner_mse"].where(accuracy == accuracy.max("setting")).argmin("setting")

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ from jaxface import devices
 from jaxface.config.files import read_sweep
 from jaxface.engine.jobs import Block
 from jaxface.estimators.baselines import nearest_bytes
+from jaxface.estimators.neighbors import Neighbors
 from jaxface.interfaces.estimator import Runs
 from jaxface.interfaces.records import Hardware
 from jaxface.study import prepare
@@ -168,9 +170,17 @@ def test_a_digest_tells_dicts_of_large_arrays_apart(wrap, convert):
     assert digest(wrap(convert(first))) == digest(wrap(convert(first.copy())))
 
 
+@dataclass(frozen=True)
+class Hesitant(Neighbors):
+    confidence: float = 1.0
+
+    def predict(self, params, x, task):
+        return self.confidence * super().predict(params, x, task)
+
+
 def test_a_tie_in_accuracy_goes_to_the_lower_mse():
-    """The classes are far apart, so every setting gets every image right, and more epochs only lower the error."""
-    sweep = {"seeds": 3, "split": {"folds": 3}, "train": {"learning_rate": 2, "epochs": [100, 400, 200]}}
+    """The classes are far apart, so every setting gets every image right. The MSE's target is 0.9."""
+    sweep = {"split": {"folds": 3}, "model": {"kind": Hesitant, "confidence": [0.5, 0.9, 0.7]}}
     results = jaxface.run(sweep, blobs(signal=5))
     assert (results["inner_accuracy"] == 1).all() and (results["test_accuracy"] == 1).all()
     assert (results["inner_mse"].argmin("setting") == 1).all()
