@@ -180,7 +180,7 @@ class Hesitant(Neighbors):
 
 def test_a_tie_in_accuracy_goes_to_the_lower_mse():
     """The classes are far apart, so every setting gets every image right. The MSE's target is 0.9."""
-    sweep = {"split": {"folds": 3}, "model": {"kind": Hesitant, "confidence": [0.5, 0.9, 0.7]}}
+    sweep = {"seeds": 1, "split": {"folds": 3}, "model": {"kind": Hesitant, "confidence": [0.5, 0.9, 0.7]}}
     results = jaxface.run(sweep, blobs(signal=5))
     assert (results["inner_accuracy"] == 1).all() and (results["test_accuracy"] == 1).all()
     assert (results["inner_mse"].argmin("setting") == 1).all()
