@@ -10,6 +10,7 @@ import numpy as np
 from jax.extend import core
 
 from jaxface import devices
+from jaxface.errors import InputError
 from jaxface.interfaces.content import content_of
 
 Program = Any  # a jaxpr with its constants
@@ -22,6 +23,31 @@ def trace(function: Callable, *arguments: Any) -> tuple[Program, Any]:
     devices.mesh()
     with devices.exactly():
         return jax.make_jaxpr(lambda *inputs: function(*inputs), return_shape=True)(*arguments)
+
+
+def traceable(names: tuple[str, ...], attempt: Callable[[tuple[str, ...]], Any]) -> tuple[str, ...]:
+    """Which of some numbers can be traced, when not all can: code that branches on a number needs its value.
+
+    `attempt` traces with the numbers that it is given, and raises `InputError` if that fails.
+    """
+
+    def works(traced: tuple[str, ...]) -> bool:
+        try:
+            attempt(traced)
+        except InputError:
+            return False
+        return True
+
+    for static in names:  # most often there is just one
+        others = tuple(name for name in names if name != static)
+        if works(others):
+            return others
+    attempt(())  # a mistake that has nothing to do with tracing shows here, in its plainest form
+    traced: tuple[str, ...] = ()
+    for name in names:
+        if works((*traced, name)):
+            traced += (name,)
+    return traced
 
 
 def equations(program: Program) -> Iterator[Equation]:

@@ -32,6 +32,14 @@ class _DataPlugin(distributed.WorkerPlugin):
         self.source = source
         self.folds = folds
 
+    def __reduce__(self) -> tuple:
+        with _users_code_by_value():  # the rows may be in containers that the user defined
+            return _open_plugin, (cloudpickle.dumps((self.source, self.folds)),)
+
+
+def _open_plugin(data: bytes) -> _DataPlugin:
+    return _DataPlugin(*cloudpickle.loads(data))
+
 
 @contextmanager
 def connect(cluster: Any) -> Iterator[distributed.Client]:

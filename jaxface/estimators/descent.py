@@ -57,7 +57,7 @@ class GradientDescent(Estimator):
         runs = Runs([self], which=np.zeros(1, int), seeds=np.array([seed]), kept=np.zeros(1, int))
         params = batch.fit(runs, FoldData(Parts(train), (), Memo()), task, lambda share: None).params
         assert params is not None
-        return jax.tree.unflatten(jax.tree.structure(self.profile(problem).model), params.take(0).leaves)
+        return weights.to_model(self.profile(problem).model, params.take(0).leaves)
 
     def predict(self, params: Model, x: np.ndarray, task: Task) -> np.ndarray:
         return self._mean_scores(jax.tree.map(lambda leaf: leaf[None], params), x, task)
@@ -93,7 +93,7 @@ class GradientDescent(Estimator):
         return self._mean_scores(weights.restore(self.profile(_problem(x, task)).model, arrays), x, task)
 
     def to_tree(self, params: Params, problem: Problem) -> Any:
-        model = jax.tree.unflatten(jax.tree.structure(self.profile(problem).model), params.leaves)
+        model = weights.to_model(self.profile(problem).model, params.leaves)
         objective = self.objective.on(problem.shape, problem.task)
         if isinstance(objective, Supervised):
             return objective.assemble(model.params, model.state)

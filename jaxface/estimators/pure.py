@@ -1,9 +1,11 @@
 """Closed-form estimators that are written in JAX, and so are batched over their numbers and seeds."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -11,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxface import devices, programs
+from jaxface.errors import InputError
 from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, check_scores
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.keys import Keys
@@ -18,6 +21,7 @@ from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
 from jaxface.system import Advance
+from jaxface.training.objective import call_users
 
 _MOST_COMPILED = 64
 _COMPILED: dict[str, Callable] = {}
@@ -26,28 +30,68 @@ _COMPILED: dict[str, Callable] = {}
 class PureEstimator(Estimator):
     """An `Estimator` whose `fit` and `predict` JAX can trace.
 
-    Its float fields are the leaves that `vmap` batches, and the others are static, so settings of equal structure are
-    one program. Folds share it too: their rows are padded, and `fit` must heed `train.weights`, which is 0 there.
+    Its float fields are the leaves that `vmap` batches, unless it branches on them. The others are static, so settings
+    of equal structure are one program. Folds share it too: their rows are padded, and `fit` must heed `train.weights`,
+    which is 0 there.
     """
 
     @classmethod
     def batches(cls, estimators: Sequence[Self], problem: Problem) -> list[Batch]:
+        traced_in: dict[Keys, tuple[str, ...]] = {}
         groups = defaultdict(list)
         for position, estimator in enumerate(estimators):
-            groups[Keys(vars(estimator)).without(_float_fields(estimator))].append(position)
+            keys = Keys(vars(estimator))
+            floats = tuple(name for name, value in keys.items() if isinstance(value, float))
+            family = keys.without(floats)
+            if family not in traced_in:
+                traced_in[family] = _traced_fields(estimator, floats, problem)
+            traced = traced_in[family]
+            groups[keys.without(traced), traced].append(position)
         return [
-            _PureBatch(members=members, program=(cls.__qualname__, structure, problem.sizes), sizes=problem.sizes)
-            for structure, members in groups.items()
+            _PureBatch(
+                members=members, program=(cls.__qualname__, static, problem.sizes), sizes=problem.sizes, traced=traced
+            )
+            for (static, traced), members in groups.items()
         ]
 
 
-def _float_fields(estimator: Any) -> list[str]:
-    return [field.name for field in fields(estimator) if isinstance(vars(estimator)[field.name], float)]
+def _traced_fields(estimator: Any, floats: tuple[str, ...], problem: Problem) -> tuple[str, ...]:
+    """The float fields that the estimator does not branch on."""
+    rows = problem.sizes.train
+    shape = (math.prod(problem.shape),) if estimator.flatten else problem.shape
+    train = Examples(
+        x=jax.ShapeDtypeStruct((rows, *shape), jnp.float32),
+        y=jax.ShapeDtypeStruct((rows,), jnp.result_type(int)),
+        weights=jax.ShapeDtypeStruct((rows,), jnp.float32),
+    )
+
+    def attempt(traced: tuple[str, ...]) -> None:
+        numbers = dict.fromkeys(traced, jax.ShapeDtypeStruct((), jnp.result_type(float)))
+        programs.trace(partial(_one_run, estimator, problem.task), numbers, np.uint32(0), Parts(train))
+
+    try:
+        attempt(floats)
+    except InputError:
+        return programs.traceable(floats, attempt)
+    return floats
+
+
+def _one_run(estimator: Any, task: Any, numbers: dict[str, Any], seed: Any, parts: Parts) -> tuple[Any, Parts]:
+    """The parameters, and the scores of the training and test rows."""
+    name = type(estimator).__name__
+    if numbers:
+        estimator = replace(estimator, **numbers)
+    params = call_users(f"{name}'s", estimator.fit, parts.train, task, seed)
+    scored = Parts(train=parts.reported, test=parts.test)
+    scores = scored.map(lambda part: call_users(f"{name}'s", estimator.predict, params, part.x, task))
+    check_scores(scores.train, len(scored.train.x), task, f"{name}.predict")
+    return params, scores
 
 
 @dataclass(frozen=True, kw_only=True)
 class _PureBatch(Batch):
     sizes: Parts
+    traced: tuple[str, ...]
 
     def fit(self, runs: Runs, data: FoldData, task: Task | None, report: Advance) -> Fits:
         assert task is not None
@@ -55,20 +99,12 @@ class _PureBatch(Batch):
         counts = data.parts.map(lambda part: len(part.x))
         parts = data.parts.map(lambda part, size: _padded(first.inputs(part.x), part.y, size), self.sizes)
 
-        def one_run(numbers: dict[str, Any], seed: Any, parts: Parts) -> tuple[Any, Parts]:
-            estimator = replace(first, **numbers)
-            params = estimator.fit(parts.train, task, seed)
-            scored = Parts(train=parts.reported, test=parts.test)
-            scores = scored.map(lambda part: estimator.predict(params, part.x, task))
-            check_scores(scores.train, len(scored.train.x), task, f"{type(first).__name__}.predict")
-            return params, scores
-
         numbers = {
             name: np.array([vars(item)[name] for item in runs.estimators], jnp.result_type(float))[runs.which]
-            for name in _float_fields(first)
+            for name in self.traced
         }
         arguments = numbers, runs.seeds.astype(np.uint32), parts
-        program = _compiled(jax.vmap(one_run, in_axes=(0, 0, None)), arguments)
+        program = _compiled(jax.vmap(partial(_one_run, first, task), in_axes=(0, 0, None)), arguments)
         start_time = time.perf_counter()
         params, scores = jax.device_get(program(*arguments))
         seconds = time.perf_counter() - start_time

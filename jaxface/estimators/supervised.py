@@ -11,6 +11,7 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Scalar
 
 from jaxface.errors import InputError
+from jaxface.interfaces.content import is_fixed
 from jaxface.interfaces.estimator import check_scores
 from jaxface.interfaces.examples import Examples
 from jaxface.interfaces.keys import name_of
@@ -113,13 +114,17 @@ class Supervised(Objective):
         return (self._example_losses(outputs, batch.y) * batch.weights).sum() / batch.weights.sum()
 
     def _example_losses(self, outputs: Array, targets: Array) -> Float[Array, " example"]:
-        """The loss may be written for a batch, as optax's are, or for one example."""
+        """The loss may be written for a batch, as optax's are, or for one example.
+
+        A user's is tried on one example first: given a batch, a sum over one example's outputs would take in them all.
+        """
 
         def loss(outputs: Array, targets: Array) -> Array:
             return jnp.asarray(call_users("the loss", self.example_loss, outputs, targets, **self.keys.under("train")))
 
+        attempts = [loss] if is_fixed(self.example_loss) else [jax.vmap(loss), loss]
         faults = []
-        for attempt in (loss, jax.vmap(loss)):
+        for attempt in attempts:
             try:
                 values = attempt(outputs, targets)
             except InputError as error:
@@ -133,7 +138,7 @@ class Supervised(Objective):
                     f"{outputs.shape}, but it should return one number for each example; sum or average over outputs."
                 )
             )
-        raise faults[0]
+        raise faults[-1]
 
     def _pair(self, returned: Any, function: str, expected: str) -> tuple[Any, Any]:
         if not isinstance(returned, tuple) or len(returned) != 2:

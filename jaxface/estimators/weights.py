@@ -24,10 +24,21 @@ def to_params(model: loop.Model) -> Params:
     """Stacked models as plain arrays. A model with no state is just its parameters."""
     leaves = []
     for leaf in jax.tree.leaves(model):
-        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if _is_key(leaf):
             leaf = jax.random.key_data(leaf)
         leaves.append(np.asarray(leaf, np.float32 if leaf.dtype == jnp.bfloat16 else None))
     return Params(_paths(model), leaves)
+
+
+def to_model(shapes: loop.Model, arrays: Sequence[np.ndarray]) -> loop.Model:
+    """The reverse of `to_params`: plain arrays in a model's containers, and with its types."""
+    leaves: list[Any] = []
+    for array, expected in zip(arrays, jax.tree.leaves(shapes), strict=True):
+        if _is_key(expected):
+            leaves.append(jax.random.wrap_key_data(array))
+        else:
+            leaves.append(array.astype(expected.dtype, copy=False))
+    return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
 
 
 def leaf_names(paths: Sequence[Path]) -> list[str]:
@@ -45,16 +56,16 @@ def restore(shapes: loop.Model, arrays: dict[str, np.ndarray]) -> loop.Model:
     """The stacked models that some exported arrays hold."""
     leaves = []
     for name, expected in zip(leaf_names(_paths(shapes)), jax.tree.leaves(shapes), strict=True):
-        leaf: Any = arrays.get(name)
-        if leaf is not None and jax.dtypes.issubdtype(expected.dtype, jax.dtypes.prng_key):
-            leaf = jax.random.wrap_key_data(leaf)
+        leaf = arrays.get(name)
+        if _is_key(expected):
+            expected = jax.eval_shape(jax.random.key_data, expected)
         if leaf is None or leaf.shape[1:] != expected.shape or len(arrays) != len(jax.tree.leaves(shapes)):
             raise InputError(
                 f"the saved arrays do not fit this network, which needs {name} of shape {expected.shape}; "
                 "pass the network that the model was trained with."
             )
-        leaves.append(leaf.astype(expected.dtype))
-    return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+        leaves.append(leaf)
+    return to_model(shapes, leaves)
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,10 @@ def pictures(params: Params, first: FirstLayer, units: int | None) -> dict[str, 
     if len(others) == 1 and others[0].shape[1] == first.units:
         found["output_weights"] = others[0][:, :shown]
     return found
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _paths(model: loop.Model) -> list[Path]:

@@ -37,14 +37,16 @@ def content_of(thing: Any) -> str:
     return digest(*_facts(thing, {}))
 
 
-def _facts(thing: Any, seen: dict[int, Any]) -> Iterator[Any]:
-    """`seen` holds on to what it has met, so that no id is used twice."""
+def _facts(thing: Any, seen: dict[int, tuple[int, Any]]) -> Iterator[Any]:
+    """`seen` numbers what it has met, and holds on to it so that no id is used twice."""
     if isinstance(thing, _PLAIN):
         yield thing
         return
     if id(thing) in seen:
+        number, _ = seen[id(thing)]
+        yield f"object {number}"
         return
-    seen[id(thing)] = thing
+    seen[id(thing)] = len(seen), thing
     yield type(thing).__name__
     for part in _parts(thing):
         is_array = hasattr(part, "__array__") and getattr(part, "dtype", object) != object and not callable(part)  # noqa: E721
@@ -79,7 +81,7 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, type):
         if is_library(thing):
             return [thing.__qualname__, sys.modules.get(thing.__module__.partition(".")[0])]
-        members = {name: value for name, value in vars(thing).items() if callable(value) or not name.startswith("_")}
+        members = {name: value for name, value in vars(thing).items() if callable(value) or not name.startswith("__")}
         return [members, thing.__bases__]
     if hasattr(thing, "__wrapped__"):
         return [thing.__wrapped__]

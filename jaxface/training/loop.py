@@ -219,8 +219,7 @@ class _Steps:
         else:
             model, optimizer_state, loss_met = self._mini_batches(before, progress.optimizer_state, epoch_key)
             if self.limits.goal is not None:  # these rules ask about all the rows, which costs another pass
-                loss_of = self._loss_of(before.state, train, epoch_key)
-                (loss, _), grads = jax.value_and_grad(loss_of, has_aux=True)(before.params)
+                loss, grads = jax.value_and_grad(self._measured_loss)(before.params, before.state)
 
         best = progress.best
         if best is not None:  # seeing a stopped run's model again changes nothing that is still read
@@ -234,6 +233,10 @@ class _Steps:
         model = optax.tree.where(is_running, model, before)
         epochs = jnp.where(is_running, epoch + 1, progress.epochs)
         return Progress(model, optimizer_state, best, epochs, status), loss_met
+
+    def _measured_loss(self, params: PyTree, state: PyTree) -> Scalar:
+        """The loss of all training rows. Outside training mode, their padding reaches no batch statistics."""
+        return self.measure(Model(params, state), self.data.train)["loss"]
 
     def _loss_of(self, state: PyTree, rows: Rows, key: PRNGKeyArray) -> Callable[[PyTree], tuple[Scalar, PyTree]]:
         return lambda params: self.trainer.form.call(self.objective.loss, params, rows, state, key)

@@ -74,15 +74,8 @@ def profile_of(objective: Objective, shape: Any, batch_size: int | None, memo: d
     try:
         return with_traced(memo.get(family, floats))
     except InputError:
-        with_traced(())  # a mistake that has nothing to do with tracing shows here, in its plainest form
-    traced: tuple[str, ...] = ()
-    for name in floats:
-        try:
-            traced = with_traced((*traced, name)).traced
-        except InputError:
-            continue
-    memo[family] = traced
-    return with_traced(traced)
+        memo[family] = programs.traceable(floats, with_traced)
+    return with_traced(memo[family])
 
 
 def _trace(objective: Objective, traced: tuple[str, ...], batch: PyTree) -> Profile:
