@@ -35,7 +35,7 @@ def to_model(shapes: loop.Model, arrays: Sequence[np.ndarray]) -> loop.Model:
     leaves: list[Any] = []
     for array, expected in zip(arrays, jax.tree.leaves(shapes), strict=True):
         if _is_key(expected):
-            leaves.append(jax.random.wrap_key_data(array))
+            leaves.append(jax.random.wrap_key_data(jnp.asarray(array)))
         else:
             leaves.append(array.astype(expected.dtype, copy=False))
     return jax.tree.unflatten(jax.tree.structure(shapes), leaves)

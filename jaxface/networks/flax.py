@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,9 +16,15 @@ from jaxface.networks.modules import MODES, Arrays, adapt, call_module, fill, mo
 from jaxface.networks.network import Network
 
 try:
-    from flax import linen, nnx
+    from flax import linen
 except ImportError:
     raise InputError("Network.from_flax needs Flax; install it with: pip install flax") from None
+
+_NNX_MODULES: tuple[type, ...] = ()
+with suppress(ImportError):  # NNX uses JAX's internals, so a new JAX can break it while Linen still works
+    from flax import nnx
+
+    _NNX_MODULES = (nnx.Module,)
 
 # The fields that Linen gives every module.
 _LINEN_FIELDS = ("parent", "name")
@@ -32,12 +39,12 @@ class _Split(NamedTuple):
 
 
 def from_flax(make: Callable[..., Any], flatten: bool) -> Network:
-    if isinstance(make, linen.Module | nnx.Module):
+    if _is_module(make):
         raise InputError("from_flax needs a function that returns the module, such as lambda outputs: MLP(outputs).")
     reserved = ["rngs", *MODES]
     if isinstance(make, type) and issubclass(make, linen.Module):
         reserved += _LINEN_FIELDS
-    if isinstance(make, type) and issubclass(make, nnx.Module):
+    if isinstance(make, type) and issubclass(make, _NNX_MODULES):
         make = _constructor(make)
     return adapt(make, flatten, init=_init, apply=_apply, assemble=_assemble, reserved=reserved)
 
@@ -87,15 +94,22 @@ def _assemble(build: Callable, params: Arrays, state: Arrays | None) -> Any:
 
 def _build(build: Callable, key: PRNGKeyArray) -> Any:
     # A module may need a mode to be made. Any value serves, since the mode is set before each call.
-    module = build(key=key, rngs=nnx.Rngs(key), **mode_flags(MODES, training=False))
-    if not isinstance(module, linen.Module | nnx.Module):
+    offered: dict[str, Any] = mode_flags(MODES, training=False)
+    if _NNX_MODULES:
+        offered["rngs"] = nnx.Rngs(key)
+    module = build(key=key, **offered)
+    if not _is_module(module):
         raise InputError(f"from_flax's function returned a {type(module).__name__}; return a Linen or NNX module.")
     return module
 
 
+def _is_module(thing: Any) -> bool:
+    return isinstance(thing, (linen.Module, *_NNX_MODULES))
+
+
 def _split(module: Any) -> _Split | None:
     """None for a Linen module, which holds no arrays."""
-    return _Split(*nnx.split(module, nnx.Param, ...)) if isinstance(module, nnx.Module) else None
+    return _Split(*nnx.split(module, nnx.Param, ...)) if isinstance(module, _NNX_MODULES) else None
 
 
 def _skeleton(build: Callable) -> _Split | None:
@@ -133,7 +147,8 @@ def _linen_module(build: Callable, training: bool) -> linen.Module:
         if id(value) not in copies:
             held = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
             changes = {name: jax.tree.map(in_mode, item) for name, item in held.items() if name not in _LINEN_FIELDS}
-            copies[id(value)] = value.clone(**(changes | mode_flags(held, training)))
+            changes.update(mode_flags(held, training))
+            copies[id(value)] = value.clone(**changes)
         return copies[id(value)]
 
     return in_mode(_build(build, jax.random.key(0)))
