@@ -83,8 +83,9 @@ def divide(
     if groups is None and split is None:
         if source.task and not has_test:
             raise InputError("predict= needs test=, or split= to make folds.")
-        fold = Fold._make([*(np.flatnonzero(source.roles == role) for role in ROLES), ()])
-        sizes = [f"{len(rows):,} {role} rows" for role, rows in zip(ROLES, fold, strict=False) if len(rows)]
+        members = {role: np.flatnonzero(source.roles == role) for role in ROLES}
+        fold = Fold(members["train"], members["validation"], members["test"])
+        sizes = [f"{len(rows):,} {role} rows" for role, rows in members.items() if len(rows)]
         return population, Splits([fold], [], "row", ", ".join(sizes), [])
 
     if not isinstance(split, Mapping | None):

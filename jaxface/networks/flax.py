@@ -80,8 +80,7 @@ def _apply(
     outputs = call_module(module.__call__, x, training=training, key=key, rngs=nnx.Rngs(key))
     if state is None:
         return outputs, None
-    _, _, others = nnx.split(module, nnx.Param, ...)
-    after = name_leaves(others)
+    after = name_leaves(_Split(*nnx.split(module, nnx.Param, ...)).others)
     return outputs, {name: after[name] for name in state}  # what the call has sown is left out
 
 
