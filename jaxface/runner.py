@@ -14,7 +14,8 @@ from jaxface.engine.experiment import Experiment
 from jaxface.engine.plan import Plan
 from jaxface.engine.store import Store
 from jaxface.results import params
-from jaxface.results.collect import Collector, Design
+from jaxface.results.collect import Collector
+from jaxface.results.design import Design
 from jaxface.results.folder import PRIVATE, claim
 from jaxface.results.io import versions
 from jaxface.system import digest
@@ -43,7 +44,7 @@ def run_experiment(
     memory: float | None,
     on_planned: Callable[[Plan], None] = lambda plan: None,
 ) -> xr.Dataset:
-    collector = Collector(description.design)
+    collector = Collector(description.design, [trial.name for trial in experiment.trials if trial.is_baseline])
     with ExitStack() as stack:
         client = None
         hardware = local_hardware(memory)
@@ -63,7 +64,8 @@ def run_experiment(
         if experiment.keep_params:
             for key, trial, problem in zip(plan.keys, experiment.trials, plan.problems, strict=True):
                 params.remember(key, partial(trial.estimator.to_tree, problem=problem))
-        coords = {"trial": ("setting", np.array(plan.keys)[description.design.distinct])}
+        trials = description.design.distinct
+        coords = {"trial": ("setting", np.array(plan.keys)[trials]), "is_random": ("setting", plan.is_random[trials])}
         attrs = {
             "work": digest(plan.data_key, plan.keys, plan.fold_keys, experiment.seeds),
             "backend": hardware.platform,

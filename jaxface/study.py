@@ -1,7 +1,9 @@
 """A sweep joined to its data: everything that is settled, and checked, before any training."""
 
 import json
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,17 +15,21 @@ from jaxface.config.grid import Sweep, check_size
 from jaxface.config.settings import Setting
 from jaxface.data.cohort import Cohort, gather
 from jaxface.data.faces import Faces
-from jaxface.data.options import Data
+from jaxface.data.options import SPLIT_KINDS, Data, TestData, View
+from jaxface.data.second_source import join
 from jaxface.data.sources.opening import Source, open_source
 from jaxface.data.splits import Splits, make_splits
+from jaxface.data.targets import class_count_error
 from jaxface.engine.experiment import Experiment
 from jaxface.engine.plan import Plan
-from jaxface.errors import Choice, InputError, ask
-from jaxface.estimators.baselines import BASELINES
+from jaxface.errors import Choice, InputError, ask, some
+from jaxface.estimators.baselines import baselines_for
 from jaxface.interfaces.keys import show
+from jaxface.interfaces.metrics import choose_metric
 from jaxface.interfaces.records import Trial
 from jaxface.networks.network import Network
-from jaxface.results.collect import Design
+from jaxface.results.design import Design
+from jaxface.results.tested import COLUMN_PREFIX
 from jaxface.runner import Description
 from jaxface.system import digest, say
 from jaxface.transforms.pipeline import Pipeline, Preprocessing
@@ -68,8 +74,8 @@ class Study:
                 )
             )
         raw = Preprocessing(self.sweep.rows[0].setting.view)
-        for name, estimator in BASELINES.items():
-            trials.append(Trial(name=f"{name} {raw.view}", preprocessing=raw, estimator=estimator, is_baseline=True))
+        for name, estimator in baselines_for(self.cohort.task).items():
+            trials.append(Trial(name=name, preprocessing=raw, estimator=estimator, is_baseline=True))
         return Experiment(
             source=self.source,
             trials=trials,
@@ -98,7 +104,8 @@ class Study:
             inner=self.splits.inner,
             epochs=max(setting.train.get("epochs", 0) for setting in self.settings),
             task=self.source.task,
-            targets=self.cohort.labels,
+            metric=choose_metric(self.sweep.metric, self.cohort.task),
+            targets=self.cohort.targets,
         )
 
     @property
@@ -121,7 +128,11 @@ class Study:
 
     def coords(self) -> dict[str, Any]:
         cohort = self.cohort
-        return {
+        columns = {
+            f"{COLUMN_PREFIX}{number:02}": ("image", np.array(values, object), {"name": name})
+            for number, (name, values) in enumerate(cohort.columns.items())
+        }
+        return columns | {
             "resolved": ("setting", np.array([self.settings[row.setting] for row in self.sweep.rows], object)),
             "path": ("image", np.array(cohort.names, object)),
             "subject": ("image", cohort.subject_names),
@@ -130,7 +141,7 @@ class Study:
 
     def attrs(self) -> dict[str, Any]:
         sweep, cohort = self.sweep, self.cohort
-        return {
+        attrs = {
             "title": sweep.title,
             "name": sweep.name,
             "sweep": json.dumps(sweep.document, default=_name),
@@ -145,7 +156,15 @@ class Study:
             "split_fingerprint": self.split_key,
             "select": sweep.split.select,
             "findings": json.dumps(self.findings),
+            "holds": "images" if next(iter(cohort.pixels.values())).ndim > 2 else "features",
         }
+        if cohort.parts:
+            first, second = cohort.parts
+            attrs["train_fingerprint"] = first.fingerprint
+            attrs["test_data"] = second.recipe.model_dump_json(exclude_defaults=True)
+            attrs["test_data_title"] = second.title
+            attrs["test_data_layout"] = second.layout
+        return attrs
 
 
 def _name(value: Any) -> str:
@@ -156,19 +175,60 @@ def open_faces(spec: Data, data: DataLike) -> Faces:
     return data if isinstance(data, Faces) else open_source(spec, data)
 
 
-def prepare(sweep: Sweep, data: DataLike) -> Study:
+def prepare(sweep: Sweep, data: DataLike, test_data: DataLike = None) -> Study:
     views = dict.fromkeys(row.setting.view for row in sweep.rows)
     cohort = gather(open_faces(sweep.data, data), sweep.data, views)
     if cohort.possible_people and sweep.split.by != "image":
         nobody = Choice("Nothing here names them, so one person may be in training and test", {"split.by": "image"})
         raise ask(f"who is pictured in {cohort.source}?", [*cohort.possible_people, nobody])
+    if len(cohort.classes) == 1:
+        raise class_count_error(cohort.label, cohort.classes)
+    choose_metric(sweep.metric, cohort.task)
+    if sweep.test_data is not None or test_data is not None:
+        cohort = _with_test_data(sweep, cohort, test_data, views)
     sweep, left_out = _check_centring(sweep, cohort)
     rivals = len({row.variant for row in sweep.rows}) < len(sweep.rows)
     splits = make_splits(cohort, sweep.split, nested=rivals and sweep.split.select == "nested")
+    if cohort.parts:
+        splits = splits._replace(description=f"a test on {cohort.parts[1].title}, after training on {cohort.title}")
+    _check_training_people(sweep, cohort, splits)
     check_size(len(sweep.rows), len(sweep.seeds), len(splits.outer) + len(splits.inner))
     if not len(splits.outer[0].validation) and (keys := sweep.given & {"train.max_fail", "train.early_stopping"}):
         raise InputError(f"{min(keys)} is set, but there are no validation people; set split.validation = 0.25, say.")
     return Study(sweep, cohort, splits, cohort.findings + splits.findings + left_out + _mirroring(sweep, cohort))
+
+
+def _with_test_data(sweep: Sweep, cohort: Cohort, data: DataLike, views: Iterable[View]) -> Cohort:
+    """The second source has the first one's task and label, unless it names its own."""
+    if dealing := [key for key in SPLIT_KINDS if sweep.split.model_dump()[key] is not None]:
+        raise InputError(f"[test_data] is the test, so split.{dealing[0]} has nothing to do; remove it.")
+    given = sweep.test_data or TestData()
+    keys = {"label": cohort.recipe.label, **given.model_dump(exclude_defaults=True), "task": cohort.recipe.task}
+    keys.pop("shared_people", None)
+    try:
+        faces = open_faces(Data.checked(keys), data)
+        if given.label is None and "label" in faces.options:
+            keys["label"] = faces.options["label"]
+        elif keys["label"] is None and cohort.label in faces.table:
+            keys["label"] = cohort.label
+        second = gather(faces, Data.checked(keys), views)
+    except InputError as error:
+        raise InputError(
+            "in [test_data]: " + re.sub(r"\bdata\.(?=[a-z_.]+( =| names))", "test_data.", str(error))
+        ) from None
+    return join(cohort, second, given.shared_people)
+
+
+def _check_training_people(sweep: Sweep, cohort: Cohort, splits: Splits) -> None:
+    if not (asked := max(row.setting.train.get("people", 0) for row in sweep.rows)):
+        return
+    if splits.by != "subject":
+        raise InputError("train.people counts training people, so it needs a split by known people.")
+    fewest = min(len(np.unique(cohort.subjects[fold.train])) for fold in splits.outer)
+    if asked > fewest:
+        raise InputError(
+            f"train.people = {asked}, but a fold has only {fewest} training people; use {fewest} or fewer."
+        )
 
 
 def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
@@ -176,15 +236,15 @@ def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
     centred = [row for row in sweep.rows if row.setting.features["center"] == "person"]
     if not centred:
         return sweep, []
-    if not cohort.people or sweep.split.by == "image":
+    if not cohort.people or "" in cohort.people or sweep.split.by == "image":
         cause = (
             "the people are unknown"
-            if not cohort.people
+            if sweep.split.by != "image"
             else "the split is by image, so a mean would mix in test images"
         )
     elif (counts := np.bincount(cohort.subjects)).min() < 2:
         cause = f"{cohort.people[counts.argmin()]} has only one image"
-    elif (np.bincount(np.unique(np.c_[cohort.subjects, cohort.labels], axis=0)[:, 0]) == 1).all():
+    elif len(np.unique(np.c_[cohort.subjects, cohort.targets], axis=0)) == len(cohort.people):
         cause = "each person shows one class only, which their mean would take away"
     else:
         return sweep, []
@@ -202,6 +262,9 @@ def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
 def _mirroring(sweep: Sweep, cohort: Cohort) -> list[str]:
     if not any(row.setting.augment["mirror"] for row in sweep.rows):
         return []
+    if cohort.task.is_regression:
+        negated = [name for name, sign in zip(cohort.task.names, cohort.mirror_signs(), strict=True) if sign < 0]
+        return [f"Mirrored copies negate {some(negated)}." if negated else "Mirrored copies keep their values."]
     changes = [
         f"{name} → {cohort.classes[other] if other >= 0 else 'not used'}"
         for (i, name), other in zip(enumerate(cohort.classes), cohort.mirror_classes(), strict=True)

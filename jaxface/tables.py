@@ -2,6 +2,7 @@
 
 from jaxface.results.tables import (
     baselines,
+    breakdown,
     classes,
     comparisons,
     confusion,
@@ -12,10 +13,12 @@ from jaxface.results.tables import (
     settings,
     splits,
     summary,
+    targets,
 )
 
 __all__ = [
     "baselines",
+    "breakdown",
     "classes",
     "comparisons",
     "confusion",
@@ -26,4 +29,5 @@ __all__ = [
     "settings",
     "splits",
     "summary",
+    "targets",
 ]

@@ -16,6 +16,7 @@ from jaxface.data.people import could_name_people
 from jaxface.data.pixels import Reader, Seen
 from jaxface.data.sources.layouts import YALE_CONDITIONS
 from jaxface.errors import Choice, key_line, some
+from jaxface.interfaces.task import Task
 
 SYNTHETIC = "These are synthetic faces, drawn by jaxface; results on them say nothing about real ones."
 _MOST_CLASSES = 100
@@ -59,7 +60,7 @@ def examine(faces: Faces, label: str | None, views: Sequence[View], skip_bad: bo
     return Examined(faces, reader, seen, found["copies"], found["blank"])
 
 
-def account(faces: Faces, label: str) -> list[str]:
+def account(faces: Faces, columns: Sequence[str], task: Task, targets: np.ndarray) -> list[str]:
     """What was read: the images, the people and the classes, and where each came from."""
     rows = f"{len(faces):,} {'images' if faces.has_images else 'rows of features'}"
     if "subject" in faces.table:
@@ -67,6 +68,12 @@ def account(faces: Faces, label: str) -> list[str]:
         read = f"Read {rows} of {people:,} people. The people come from {faces.origin('subject').place}."
     else:
         read = f"Read {rows}."
+    if task.is_regression:
+        return [read] + [
+            f"The values of {name} come from {faces.origin(name).place}: from {values.min():g} to {values.max():g}."
+            for name, values in zip(columns, targets.T, strict=True)
+        ]
+    (label,) = columns
     classes = "The classes" if label == "label" else f"The classes of {label}"
     return [read, f"{classes} come from {faces.origin(label).place}: {class_counts(faces, label, _MOST_CLASSES)}."]
 
@@ -76,14 +83,14 @@ def class_counts(faces: Faces, column: str, most: int) -> str:
     return some((f"{name or 'blank'} ({counts[name]:,})" for name in in_order(list(counts))), most)
 
 
-def possible_people(faces: Faces, label: str | None) -> list[Choice]:
+def possible_people(faces: Faces, labels: Sequence[str]) -> list[Choice]:
     """Where the people are unknown, each unused column, folder level or table that could name them."""
     if "subject" in faces.table:
         return []
     choices = []
     for column in faces.label_columns:
         values = faces.column(column)
-        is_label = label is not None and same_groups(values, faces.column(label))
+        is_label = any(same_groups(values, faces.column(label)) for label in labels)
         if not is_label and could_name_people(column, values):
             keys = {"data.columns.subject": column}
             choices.append(Choice(f"The column {column} names them ({some(in_order(values), 3)})", keys))

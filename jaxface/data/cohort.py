@@ -1,23 +1,25 @@
 """The faces of one sweep, as arrays: pixels for each view, class and person numbers, and the audit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 
 import numpy as np
 
-from jaxface.data import audit
+from jaxface.data import audit, targets
 from jaxface.data.columns import COORDINATES
 from jaxface.data.faces import IN_MEMORY, Faces
-from jaxface.data.mirroring import mirror_classes
+from jaxface.data.mirroring import NO_CLASS, mirror_classes
 from jaxface.data.names import encode
 from jaxface.data.options import Data, MirrorRule, View
-from jaxface.data.selection import choose_label, select
+from jaxface.data.selection import select
 from jaxface.data.sources.layouts import LAYOUTS
-from jaxface.errors import Choice, InputError, some
+from jaxface.errors import Choice
+from jaxface.interfaces.task import Task
 from jaxface.system import digest
 
-MAX_CLASSES = 10_000
+_MOST_OTHER_COLUMNS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,7 @@ class Population:
 
     Attributes:
         labels, subjects: each row's position in `classes` and `people`. Unknown people make each row its own person.
+            Regression has no classes, and its labels are only strata to deal by.
         roles: each row's part in the data set's own split, if it has one.
         copies: for each row, the first that shows the same photograph.
     """
@@ -46,8 +49,18 @@ class Population:
 
 @dataclass(frozen=True, eq=False)
 class Cohort(Population):
-    """A population of faces, with their pixels."""
+    """A population of faces, with their pixels.
 
+    Attributes:
+        targets: (image,) classes, or (image, column) values.
+        columns: the table's other columns, to break results down by.
+        parts: the two cohorts that it was joined from, if a second one tests.
+    """
+
+    task: Task
+    targets: np.ndarray
+    columns: dict[str, list[str]]
+    thumbnails: Callable[[], np.ndarray | None]
     source: str
     recipe: Data
     layout: str
@@ -58,6 +71,7 @@ class Cohort(Population):
     missed: np.ndarray
     fingerprint: str
     findings: list[str]
+    parts: tuple["Cohort", ...] = ()
 
     @property
     def title(self) -> str:
@@ -76,45 +90,61 @@ class Cohort(Population):
     def mirror_classes(self) -> np.ndarray:
         return mirror_classes(self.classes, self.mirror_rule)
 
+    def mirror_signs(self) -> np.ndarray:
+        known = LAYOUTS[self.layout].mirrored if self.layout in LAYOUTS else {}
+        return targets.mirror_signs(self.task.names, self.recipe.mirrored, known)
+
+    def mirrored_targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """The target of each image's mirror image, and whether it has one."""
+        if self.task.is_regression:
+            return self.targets * self.mirror_signs(), np.ones(len(self.targets), bool)
+        classes = self.mirror_classes()[self.targets]
+        return classes, classes != NO_CLASS
+
+    def __getstate__(self) -> dict:
+        """What a worker needs, which is not the way back to the files."""
+        return vars(self) | {"thumbnails": None, "parts": ()}
+
 
 def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
     """Choose the rows and the label, decode each view, and audit the lot."""
     recipe = _recipe(faces, spec)
     faces = select(faces, spec.model_copy(update={"label": recipe.label}))
-    label = choose_label(faces, recipe.label)
-    for column in (label, "subject", "split"):
-        if column in faces.table:
-            blank = {row: f"its {column} is blank" for row, value in enumerate(faces.column(column)) if not value}
-            faces = faces.without(blank, recipe.skip_bad)
-    examined = audit.examine(faces, label, list(views), recipe.skip_bad)
+    labelled_by = targets.label_columns(faces, recipe)
+    faces = faces.without(targets.unusable_rows(faces, labelled_by, recipe), recipe.skip_bad)
+    class_column = None if recipe.task == "regression" else labelled_by[0]
+    views = list(views)
+    examined = audit.examine(faces, class_column, views, recipe.skip_bad)
     faces = examined.faces
 
-    classes, labels = encode(faces.column(label))
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise InputError(
-            f"{label} has {len(classes):,} class(es) ({some(classes, 3)}), but a sweep needs from 2 to "
-            f"{MAX_CLASSES:,}; check data.label and data.where."
-        )
+    task, values, strata, notices = targets.read_targets(faces, labelled_by, recipe)
+    classes = [] if task.is_regression else list(task.names)
+    others = {name: faces.column(name) for name in faces.label_columns[:_MOST_OTHER_COLUMNS]}
+    truths = [faces.column(name) for name in labelled_by]
     people, subjects = encode(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
     places = [faces.table[name].to_numpy(float).tobytes() for name in COORDINATES if name in faces.table]
     return Cohort(
         source=faces.source,
         recipe=recipe,
         layout=faces.layout,
-        label=label,
+        label=" and ".join(labelled_by),
+        task=task,
+        targets=values,
+        columns={name: column for name, column in others.items() if column not in truths},
+        thumbnails=partial(examined.reader.thumbnails, views[0], faces.regions(views[0])),
         names=examined.reader.names,
         classes=classes,
-        labels=labels,
+        labels=strata,
         people=people,
         subjects=subjects,
-        possible_people=audit.possible_people(faces, label),
+        possible_people=audit.possible_people(faces, labelled_by),
         roles=np.array(faces.column("split")) if "split" in faces.table else None,
         pixels={view: seen.pixels for view, seen in examined.seen.items()},
         bits=examined.bits,
         missed=examined.missed,
         copies=examined.copies,
-        fingerprint=digest(examined.reader.fingerprint(), classes, labels, subjects, places),
-        findings=audit.account(faces, label) + audit.findings(examined, label),
+        fingerprint=digest(examined.reader.fingerprint(), classes, np.ascontiguousarray(values), subjects, places),
+        findings=audit.account(faces, labelled_by, task, values) + notices + audit.findings(examined, class_column),
     )
 
 

@@ -14,7 +14,7 @@ from jaxface.errors import some
 
 _INVISIBLE = re.compile("[\u200b\ufeff\x00-\x08\x0e-\x1b\x7f]")
 # A comma before three digits may mark thousands, so that is left as text.
-_NUMBER = re.compile(r"[-+−]?(\d+|\d*\.\d+(e[-+]\d{1,3})?|\d+\.|\d+,\d{1,2})", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d+(e[-+]\d{1,2})?|\d*\.\d+(e[-+]\d{1,2})?|\d+\.|\d+,\d{1,2})", re.ASCII | re.IGNORECASE)
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 
 SYNONYMS = (

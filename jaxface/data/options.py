@@ -16,7 +16,8 @@ _CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48)}
 
 class Data(Options, title="data"):
     source: str | None = None
-    label: str | None = None
+    label: str | Annotated[list[str], Field(min_length=1)] | None = None
+    task: Literal["classification", "regression"] | None = None
     where: dict[str, Texts] = {}
     exclude: dict[str, Texts] = {}
     layout: str | None = None
@@ -29,9 +30,17 @@ class Data(Options, title="data"):
     skip_bad: bool = False
     seed: Seed = 0
 
+    @property
+    def first_label(self) -> str | None:
+        return self.label[0] if isinstance(self.label, list) else self.label
+
+
+class TestData(Data, title="test_data"):
+    shared_people: bool | None = None
+
 
 class Split(Options, title="split"):
-    folds: Annotated[Count, Field(ge=2)] | None = None
+    folds: Annotated[Count, Field(ge=2)] | Literal["loso"] | None = None
     test_fraction: Fraction | None = None
     test_subjects: Texts | None = None
     seed: Seed = 0

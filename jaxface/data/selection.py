@@ -63,7 +63,7 @@ def _with_people(faces: Faces, column: str) -> Faces:
 def _renamed(faces: Faces, spec: Data) -> Faces:
     """Rename the classes of the label and of its twins, such as `expression`; of every column if it is still open."""
     columns = faces.label_columns
-    if label := default_label(faces, spec.label):
+    if label := default_label(faces, spec.first_label):
         columns = [label, *(name for name in columns if faces.column(name) == faces.column(label))]
     new_names = {spelling_key(old): clean(new) for old, new in spec.rename.items()}
     renamed = {}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxface.data import limits
 from jaxface.data.cohort import Population
 from jaxface.data.copies import connect
 from jaxface.data.dealing import deal
@@ -36,20 +37,29 @@ def make_splits(cohort: Population, spec: Split, nested: bool, share_inner: bool
     """
     by = _unit(cohort, spec)
     own = _own_roles(cohort, spec)
-    folds = spec.folds or (None if spec.test_fraction or spec.test_subjects or own is not None else DEFAULT_FOLDS)
+    is_hold_out = spec.test_fraction or spec.test_subjects or own is not None
+    folds = spec.folds or (None if is_hold_out else DEFAULT_FOLDS)
+    if isinstance(folds, str):
+        folds = _count_people(cohort, spec)
     if spec.repeats > 1 and not (folds or spec.test_fraction):
         raise InputError(
             f"split.repeats = {spec.repeats}, but this split is fixed; use split.folds or split.test_fraction."
         )
     everyone = np.arange(len(cohort.labels))
+    limits.check_held(9 * (folds or 1) * spec.repeats * len(everyone), "the folds", "use fewer")
     kept = everyone[own == "validation"] if own is not None and spec.validation is None else everyone[:0]
     rows = np.setdiff1d(everyone, kept) if len(kept) else everyone
-    dealer = _Dealer(cohort, spec, by, _groups(cohort, by, folds or DEFAULT_FOLDS), kept)
+    groups = _groups(cohort, by, folds or DEFAULT_FOLDS)
+    if spec.folds == "loso":  # one person to a fold, even if they share a photograph with another
+        groups = cohort.subjects
+    dealer = _Dealer(cohort, spec, by, groups, kept)
 
     outer: list[Fold] = []
     inner: list[Fold] = []
     for repeat in range(spec.repeats):
-        if folds:
+        if spec.folds == "loso":
+            part = cohort.subjects
+        elif folds:
             part = dealer.deal(rows, np.full(folds, 1 / folds), f"split.folds = {folds}", 0, repeat)
         elif share := spec.test_fraction:
             part = dealer.deal(rows, np.array([share, 1 - share]), f"split.test_fraction = {share}", 0, repeat)
@@ -154,6 +164,17 @@ def _unit(cohort: Population, spec: Split) -> str:
     return spec.by or "subject"
 
 
+def _count_people(cohort: Population, spec: Split) -> int:
+    if len(cohort.people) < 2 or spec.by == "image":
+        raise InputError(
+            "split.folds = 'loso' leaves each person out in turn, so it needs two or more known people. "
+            f"To leave each image out, set split.folds = {len(set(cohort.copies.tolist()))}."
+        )
+    if spec.repeats > 1:
+        raise InputError(f"split.repeats = {spec.repeats}, but leaving each person out has only one outcome.")
+    return len(cohort.people)
+
+
 def _own_roles(cohort: Population, spec: Split) -> np.ndarray | None:
     """The data set's own split, unless the sweep asks for another. With no test rows, validation rows test."""
     roles = cohort.roles
@@ -186,7 +207,7 @@ def _named(cohort: Population, spec: Split) -> np.ndarray:
 
 
 def _check_classes(cohort: Population, folds: list[Fold], first: int) -> None:
-    for number in range(first, len(folds)):
+    for number in range(first, len(folds)) if cohort.classes else ():
         counts = np.bincount(cohort.labels[folds[number].train], minlength=len(cohort.classes))
         if missing := [cohort.classes[i] for i in np.flatnonzero(counts == 0)]:
             raise InputError(
@@ -197,7 +218,9 @@ def _check_classes(cohort: Population, folds: list[Fold], first: int) -> None:
 
 def _describe(spec: Split, folds: int | None, by: str, own: bool, validated: bool) -> str:
     units = _UNITS[by]
-    if folds:
+    if spec.folds == "loso":
+        text = f"{folds} folds that each leave one person out"
+    elif folds:
         text = f"{folds} folds of {units}"
     elif spec.test_fraction:
         text = f"a hold-out of {spec.test_fraction:.0%} of the {units}"

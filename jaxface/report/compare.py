@@ -9,13 +9,15 @@ import xarray as xr
 from jaxface.errors import InputError
 from jaxface.report import display, prose
 from jaxface.report.document import Document, Section
-from jaxface.report.figures import accuracy, style
+from jaxface.report.figures import scores, style
 from jaxface.report.write import comparison_section, csv_files, document_files
 from jaxface.results import tables
-from jaxface.results.answers import answers, classifies
+from jaxface.results.answers import answers
 from jaxface.results.comparisons import compare
 from jaxface.results.folder import claim
 from jaxface.results.io import FILE, open_results
+from jaxface.results.pairing import aligned
+from jaxface.results.tested import is_unbalanced, known_metrics, metric_of, predicts
 
 
 def write_comparison(paths: Sequence[Path], out: Path) -> Document:
@@ -23,12 +25,18 @@ def write_comparison(paths: Sequence[Path], out: Path) -> Document:
     names = [path.resolve().name for path in paths]
     names = names if len(set(names)) == len(names) else [f"{i + 1}. {name}" for i, name in enumerate(names)]
     runs = {name: open_results(path) for name, path in zip(names, paths, strict=True)}
-    for name in (name for name, results in runs.items() if not classifies(results)):
-        raise InputError(f"{name} has no predictions, so it has no accuracy to compare.")
+    for name in (name for name, results in runs.items() if not predicts(results)):
+        raise InputError(f"{name} has no predictions, so it has nothing to compare.")
     if (out / FILE).exists():
         raise InputError(f"{out} holds a run of its own; give --out a new folder.")
 
-    first, refusal = next(iter(runs.values())), _why_unpaired(runs)
+    first = next(iter(runs.values()))
+    metric = metric_of(first)
+    for name, results in runs.items():
+        if metric not in known_metrics(results):
+            raise InputError(f"{name} has no {metric.title}, the metric of the first run; run it with that metric.")
+    runs = {name: results.assign_attrs(metric=metric.name) for name, results in runs.items()}
+    paired, refusal = _paired(runs)
     headline = pd.concat([_named(tables.headline(r), "variant", name) for name, r in runs.items()], ignore_index=True)
     frames = {"headline": headline, "baselines": tables.baselines(first)}
     caveat = " ".join(dict.fromkeys(filter(None, map(prose.caveat, runs.values()))))
@@ -36,21 +44,27 @@ def write_comparison(paths: Sequence[Path], out: Path) -> Document:
         frames["baselines"] = pd.concat([_named(tables.baselines(r), "baseline", name) for name, r in runs.items()])
         tests = Section("Is A better than B?", [refusal])
     else:
-        pooled = [a._replace(variant=f"{name}: {a.variant}") for name, r in runs.items() for a in answers(r)]
+        pooled = [a._replace(variant=f"{name}: {a.variant}") for name, r in paired.items() for a in answers(r)]
         frames["comparisons"] = compare(first, pooled)
         tests = comparison_section(frames["comparisons"], caveat)
 
     with style.applied():
-        figure, (ax,) = style.panels(1, height=accuracy.headline_height(headline))
-        accuracy.draw_headline(headline, frames["baselines"][: 0 if refusal else None], ax)
-        picture = style.finish(figure, "headline", "Each variant's accuracy with its 95% interval.", caveat)
+        figure, (ax,) = style.panels(1, height=scores.headline_height(headline))
+        scores.draw_headline(headline, frames["baselines"][: 0 if refusal else None], ax)
+        picture = style.finish(figure, "headline", f"Each variant's {metric.title} with its 95% interval.", caveat)
     sections = [
-        Section("Answer", tables=[display.headline(headline, frames["baselines"], caveat)], pictures=[picture]),
+        Section(
+            "Answer",
+            tables=[display.headline(headline, frames["baselines"], caveat, is_unbalanced(first))],
+            pictures=[picture],
+        ),
         tests,
         Section("Notes", items=[f"{name}: {note}" for name, results in runs.items() for note in prose.notes(results)]),
         Section("Methods", [f"{name}: {prose.methods(results)}" for name, results in runs.items()]),
     ]
-    lead = refusal or "These runs share their data and splits, so their variants are compared fold by fold."
+    lead = refusal or "These runs tested the same images in the same folds, so their variants are compared in pairs."
+    if not refusal and len({results.attrs["data_fingerprint"] for results in runs.values()}) > 1:
+        lead += " They read different files, whose rows were matched by path or else by order, labels and people."
     document = Document(" against ".join(runs), f"{lead} {caveat}".strip(), sections)
     with claim(out) as folder:
         for name, content in (*csv_files(frames), *document_files(document)):
@@ -63,9 +77,13 @@ def _named(table: pd.DataFrame, column: str, run: str) -> pd.DataFrame:
     return table.assign(**{column: f"{run}: " + table[column]})
 
 
-def _why_unpaired(runs: dict[str, xr.Dataset]) -> str:
-    (first, ours), *others = runs.items()
-    for attribute, what in (("data_fingerprint", "data"), ("split_fingerprint", "splits")):
-        for name in (name for name, theirs in others if theirs.attrs[attribute] != ours.attrs[attribute]):
-            return f"Paired tests are refused: the {what} of {first} and {name} differ."
-    return ""
+def _paired(runs: dict[str, xr.Dataset]) -> tuple[dict[str, xr.Dataset], str]:
+    """The runs with their images in one order, or else the reason why they cannot be paired."""
+    first = next(iter(runs))
+    paired = {}
+    for name, results in runs.items():
+        try:
+            paired[name] = aligned(runs[first], results)
+        except InputError as what:
+            return {}, f"Paired tests are refused: the {what} of {first} and {name} differ."
+    return paired, ""

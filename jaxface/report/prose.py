@@ -8,8 +8,10 @@ import xarray as xr
 
 from jaxface.errors import some
 from jaxface.interfaces.keys import show
-from jaxface.report.text import percent, plural
-from jaxface.results.answers import classifies, diverged, variants
+from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, Metric
+from jaxface.report.text import figure, plural
+from jaxface.results.answers import diverged, variants
+from jaxface.results.tested import classifies, is_unbalanced, knows_people, metric_of, predicts
 
 _CREDITS = {
     "cmu": " (Tom Mitchell, 1997, UCI Machine Learning Repository, doi:10.24432/C5JC79, CC BY 4.0)",
@@ -29,13 +31,17 @@ def is_centred(results: xr.Dataset) -> bool:
 
 def caveat(results: xr.Dataset) -> str:
     """What every caption must add."""
-    notes = ["Synthetic faces."] if results.attrs["data_layout"] == "demo" else []
+    notes = ["Synthetic faces."] if "demo" in _layouts(results) else []
     if results.attrs["split_by"] == "image":
-        unknown = "" if results["subject"].values[0] else "People unknown. "
+        unknown = "" if knows_people(results) else "People unknown. "
         notes.append(f"{unknown}Split by image, not by person.")
     if "validation rows as the test" in results.attrs["split"]:
         notes.append("Tested on the data set's validation rows.")
     return " ".join(notes)
+
+
+def _layouts(results: xr.Dataset) -> list[str]:
+    return [results.attrs[name] for name in ("data_layout", "test_data_layout") if name in results.attrs]
 
 
 def captioned(results: xr.Dataset, caption: str) -> str:
@@ -69,28 +75,64 @@ def describe(results: xr.Dataset, setting: int) -> str:
 def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataFrame | None) -> str:
     """The first variant's answer: the first, since naming the highest would be choosing on the test set."""
     size = f"{plural(results.sizes['setting'], 'setting')} and {plural(results.sizes['seed'], 'seed')}"
-    if headline is None or baselines is None:
+    if headline is None:
         return f"A sweep of {size}. Each ± is the standard deviation over seeds."
-    first, (majority, nearest) = headline.iloc[0], baselines["accuracy"]
-    unseen = {"subject": "people it never saw", "image": "held-out images"}.get(
-        results.attrs["split_by"], "held-out rows"
-    )
+    metric, first = metric_of(results), headline.iloc[0]
     who = f"The first of {len(headline)} variants, “{first.variant}”," if len(headline) > 1 else "The model"
-    if np.isnan(first.accuracy):
-        answer = (
-            f"There is no headline, since no setting was chosen apart from the test set. "
-            f"The best of {first.settings:,} "
-            f"settings scores {percent(first.best_on_test)}% on it, which is optimistic."
-        )
+    if first.selection == "none":
+        sentences = [
+            f"There is no headline, since no setting was chosen apart from the test set. The best of {first.settings:,} "
+            f"settings reaches {_amount(metric, first.best_on_test)} in {metric.title} on it, which is optimistic."
+        ]
+    elif np.isnan(first.value):
+        sentences = [f"{who} has no {metric.title}, since some of its runs diverged."]
     else:
-        answer = (
-            f"{who} gets the {results.attrs['label']} right {percent(first.accuracy)}% of the time on {unseen} "
-            f"(95% interval {percent(first.low)} to {percent(first.high)}%)."
-        )
-    centred = resolved(results, 0).get("features", {}).get("center") == "person"
-    answer += " It centres each person on their own mean, so it needs several images of each." if centred else ""
-    return captioned(
-        results, f"{answer} The majority class gets {percent(majority)}% and the nearest neighbour {percent(nearest)}%."
+        of_label = f" for {results.attrs['label']}" if "resolved" in results else ""
+        sentences = [
+            f"{who} reaches {_amount(metric, first.value)} in {metric.title}{of_label} on {_unseen(results)}"
+            f"{_interval(metric, first.low, first.high)}."
+        ]
+        if is_unbalanced(results):
+            sentences.append(_on_balance(metric, first))
+        if first.get("never_predicted"):
+            sentences.append(f"It never predicts {some(first.never_predicted.split(', '), 12)}.")
+    if resolved(results, 0).get("features", {}).get("center") == "person":
+        sentences.append("It centres each person on their own mean, so it needs several images of each.")
+    if baselines is not None:
+        scores = [f"the {row['baseline']} {_amount(metric, row['value'])}" for _, row in baselines.iterrows()]
+        sentences.append(f"The baselines' {metric.title}: {', '.join(scores)}.")
+    return captioned(results, " ".join(sentences))
+
+
+def never_predicted(headline: pd.DataFrame) -> list[str]:
+    """A sentence for each variant after the first that leaves some class out."""
+    if "never_predicted" not in headline:
+        return []
+    rows = zip(headline["variant"][1:], headline["never_predicted"][1:], strict=True)
+    return [f"“{variant}” never predicts {some(names.split(', '), 12)}." for variant, names in rows if names]
+
+
+def _amount(metric: Metric, value: float) -> str:
+    return figure(metric, value) + ("%" if metric.scale == "share" else "")
+
+
+def _interval(metric: Metric, low: float, high: float) -> str:
+    return "" if np.isnan(low) else f" (95% interval {figure(metric, low)} to {_amount(metric, high)})"
+
+
+def _unseen(results: xr.Dataset) -> str:
+    if "test_data_title" in results.attrs:
+        return f"the test data, {results.attrs['test_data_title']}"
+    by_person = "people it never saw" if "resolved" in results else "groups it never saw"
+    return {"subject": by_person, "image": "held-out images"}.get(results.attrs["split_by"], "held-out rows")
+
+
+def _on_balance(metric: Metric, row: pd.Series) -> str:
+    if metric is BALANCED_ACCURACY:
+        return f"The classes are unbalanced, and its plain accuracy is {_amount(ACCURACY, row.accuracy)}."
+    return (
+        f"The classes are unbalanced, and its balanced accuracy is {_amount(BALANCED_ACCURACY, row.balanced_accuracy)}"
+        f"{_interval(BALANCED_ACCURACY, row.balanced_low, row.balanced_high)}."
     )
 
 
@@ -104,7 +146,8 @@ def training_notes(results: xr.Dataset) -> list[str]:
     if (failures := diverged(results)).any():
         found.append(
             f"{plural(failures.sum(), 'run')} diverged, in setting {some(results['setting'].values[failures > 0])}. "
-            "They count as having nothing right, and their settings have no mean error."
+            f"{'They count as having nothing right, and their' if classifies(results) else 'Their'} "
+            "settings have no mean error."
         )
     if is_centred(results):
         found.append(
@@ -138,26 +181,31 @@ def methods(results: xr.Dataset) -> str:
     sentences.append(
         f"We ran {plural(sizes['setting'], 'setting')}{varied} with {plural(len(seeds), 'seed')} ({listed})."
     )
-    if "inner_accuracy" in results:
+    metric = metric_of(results)
+    if "inner_diverged" in results:
         sentences.append(
             "Within each variant, each fold's setting was chosen on inner folds of its training data, "
-            "by accuracy and then MSE."
+            f"by {metric.title}{' and then MSE' if 'test_mse' in results else ''}."
         )
     elif len(variants(results)) < sizes["setting"]:
         sentences.append("No setting was selected on separate data, so the best test score among them is optimistic.")
-    if classifies(results):
-        cluster = "people" if results["subject"].values[0] else "single examples"
+    if predicts(results):
+        cluster = "people" if knows_people(results) else "single examples"
+        over_columns = " and over the columns" if sizes.get("target", 1) > 1 else ""
+        kind = "Korn-Graubard" if metric.scale == "share" else "jackknife t"
         sentences.append(
-            "Accuracy is the share of test examples that are right, averaged over seeds and repeats, with a 95% "
-            f"Korn-Graubard interval that takes {cluster} as clusters. A diverged run has none right."
+            f"We report the {metric.title} of the pooled test predictions, averaged over seeds{over_columns}, with a "
+            f"95% {kind} interval that takes {cluster} as clusters."
         )
+        if classifies(results):
+            sentences.append("A diverged run has no example right.")
         if len(variants(results)) > 1:
-            test = (
-                "Nadeau and Bengio's corrected t test over folds"
-                if sizes["fold"] > 1
-                else f"a paired t test over {cluster}"
+            test = f"a paired t test over {cluster}"
+            if sizes["fold"] > 1:
+                test = "Nadeau and Bengio's corrected t test over folds"
+            sentences.append(
+                f"Variants were compared by {test}, with the variance over seeds added and Holm's correction."
             )
-            sentences.append(f"Variants were compared by {test}, with Holm's correction.")
     software = ", ".join(f"{name} {version}" for name, version in json.loads(attrs["versions"]).items())
     return " ".join([*sentences, f"We used {software}, on {plural(attrs['devices'], attrs['device'] + ' device')}."])
 
@@ -171,9 +219,15 @@ def _data(results: xr.Dataset) -> str:
         for key, verb in (("where", "is"), ("exclude", "is not"))
         for column, kept in spec.get(key, {}).items()
     ]
+    goal = f"predicted {attrs['label']}"
+    if classifies(results):
+        goal = f"classified {attrs['label']} ({some(results['class'].values, 12)})"
+    second = ""
+    if "test_data_title" in attrs:
+        second = f" and {attrs['test_data_title']}{_CREDITS.get(attrs['test_data_layout'], '')}"
     return (
-        f"We classified {attrs['label']} ({some(results['class'].values, 12)}) in {results.sizes['image']:,} images of "
-        f"{f'{len(people):,}' if people else 'unknown'} people from {attrs['data_title']}{credit}"
+        f"We {goal} in {results.sizes['image']:,} images of "
+        f"{f'{len(people):,}' if people else 'unknown'} people from {attrs['data_title']}{credit}{second}"
         f"{', keeping those whose ' + ' and '.join(chosen) if chosen else ''}."
     )
 

@@ -7,28 +7,29 @@ import xarray as xr
 from jaxface.report import display, prose
 from jaxface.report.document import Section, print_table
 from jaxface.results import tables
-from jaxface.results.answers import classifies
+from jaxface.results.tested import has_tests, is_unbalanced, predicts
 from jaxface.system import one_line
 
 _ROWS, _SENTENCES = 40, 6
-_COLUMNS = ("variant", "accuracy %", "95% interval", "ensemble %", "best on test % (optimistic)", "diverged runs")
+_LEFT_TO_THE_PAGE = ("std over seeds", "std over people")
 
 
 def print_results(results: xr.Dataset) -> None:
     print(one_line(results.attrs["title"]))
     print_table(display.summary(results, tables.summary(results), _ROWS, brief=True))
-    if classifies(results):
-        headline, baselines = tables.headline(results), tables.baselines(results)
-        table = display.headline(headline[:_ROWS], baselines, "")
-        print_table(
-            table._replace(
-                caption="", columns={name: table.columns[name] for name in _COLUMNS if name in table.columns}
-            )
-        )
-        verdicts = tables.comparisons(results)["verdict"].tolist()[:_SENTENCES]
-        print_sections(
-            [Section("", [prose.lead(results, headline, baselines), *verdicts, *prose.training_notes(results)])]
-        )
+    if not has_tests(results):
+        return
+    headline = tables.headline(results)
+    baselines = tables.baselines(results) if predicts(results) else None
+    table = display.headline(headline[:_ROWS], baselines, "", is_unbalanced(results))
+    left_out = _LEFT_TO_THE_PAGE if is_unbalanced(results) else (*_LEFT_TO_THE_PAGE, "balanced %")
+    columns = {name: cells for name, cells in table.columns.items() if name not in left_out}
+    print_table(table._replace(caption="", columns=columns))
+    if results.sizes.get("target", 1) > 1:
+        print_table(display.by_part(results, tables.targets(results), "targets", ["target"], "")._replace(caption=""))
+    sentences = [prose.lead(results, headline, baselines), *prose.never_predicted(headline)[:_SENTENCES]]
+    sentences += tables.comparisons(results)["verdict"].tolist()[:_SENTENCES]
+    print_sections([Section("", [*sentences, *prose.training_notes(results)])])
 
 
 def print_sections(sections: Iterable[Section]) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 
+from jaxface.interfaces.metrics import METRICS, Metric
 from jaxface.system import one_line
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -12,6 +13,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }  # fmt: skip
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 MISSING = "–"
+_ACRONYMS = ("mse", "mae", "rmse", "ccc", "auc", "f1")
 
 
 def latex(text: str) -> str:
@@ -41,7 +43,7 @@ def percent(value: float) -> str:
 
 def mean_std(metric: str, mean: float, std: float) -> str:
     def number(value: float) -> str:
-        if metric.endswith("accuracy"):
+        if is_share(metric):
             return percent(value)
         return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
 
@@ -51,7 +53,34 @@ def mean_std(metric: str, mean: float, std: float) -> str:
 
 
 def metric_name(metric: str) -> str:
-    return metric.replace("_", " ").replace("mse", "MSE") + (" %" if metric.endswith("accuracy") else "")
+    words = [word.upper() if word in _ACRONYMS else word for word in metric.split("_")]
+    return " ".join(words) + (" %" if is_share(metric) else "")
+
+
+def is_share(column: str) -> bool:
+    """Whether a value of the results is printed in percent."""
+    return column.endswith("accuracy") or (column in METRICS and METRICS[column].scale == "share")
+
+
+def scale_of(metric: Metric) -> int:
+    return 100 if metric.scale == "share" else 1
+
+
+def axis_title(metric: Metric) -> str:
+    return metric.title + (" %" if metric.scale == "share" else "")
+
+
+def figure(metric: Metric, value: float) -> str:
+    """A metric's value, without its unit."""
+    if metric.scale == "share" or math.isnan(value):
+        return percent(value)
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
+
+
+def interval(metric: Metric, low: float, high: float) -> str:
+    if math.isnan(low):
+        return MISSING
+    return f"{figure(metric, low)}{' to ' if low < 0 else '–'}{figure(metric, high)}"
 
 
 def plural(count: int, noun: str) -> str:

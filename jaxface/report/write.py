@@ -10,9 +10,10 @@ import xarray as xr
 from jaxface.report import display, prose, text
 from jaxface.report.document import Document, Section, render, to_latex
 from jaxface.results import tables
-from jaxface.results.answers import answers, classifies
+from jaxface.results.answers import answers
 from jaxface.results.folder import Folder, check_claimable, claim
 from jaxface.results.io import FILE, checked, open_results
+from jaxface.results.tested import is_unbalanced, known_metrics, predicts
 
 Frames = dict[str, pd.DataFrame]
 # Each file's name within the folder, and its content.
@@ -53,8 +54,7 @@ def rebuild(source: Path, out: Path) -> xr.Dataset:
 
 
 def _report_files(results: xr.Dataset, page: bool) -> Files:
-    names = ("runs", "summary", *(tables.CLASSIFICATION if classifies(results) else ()))
-    frames = {name: getattr(tables, name)(results) for name in names}
+    frames = {name: table(results) for name, table in tables.files(results).items()}
     yield from csv_files(frames)
     if page:
         files = dict(document_files(_document(results, frames)))
@@ -104,24 +104,31 @@ def _document(results: xr.Dataset, frames: Frames) -> Document:
 
     gallery, caveat = Gallery(results), prose.caveat(results)
     sections = []
-    if classifies(results):
-        answer = [
-            display.headline(frames["headline"], frames["baselines"], caveat),
-            *display.chosen(results, answers(results)),
-        ]
-        sections += [
-            Section("Answer", tables=answer, pictures=gallery.answer()),
-            comparison_section(frames["comparisons"], caveat),
-        ]
+    if "headline" in frames:
+        answer = [display.headline(frames["headline"], frames.get("baselines"), caveat, is_unbalanced(results))]
+        if results.sizes.get("target", 1) > 1:
+            answer.append(display.by_part(results, frames["targets"], "targets", ["target"], "Each column alone."))
+        answer += display.chosen(results, answers(results))
+        unheard = prose.never_predicted(frames["headline"])[:SENTENCES]
+        sections.append(Section("Answer", tables=answer, pictures=gallery.answer(), items=unheard))
+    if "comparisons" in frames:
+        sections.append(comparison_section(frames["comparisons"], caveat))
     summary = display.summary(results, frames["summary"], PAGE_ROWS)
     sections += [
         Section("Notes", items=prose.notes(results)),
         Section("Settings", tables=[summary], pictures=gallery.settings()),
     ]
-    if classifies(results):
-        groups = display.by_group(results, frames["classes"], "classes", "Recall of each class.")
-        groups += display.by_group(results, frames["people"], "people", "Accuracy for each person.")
-        sections.append(Section("Classes and people", tables=groups, pictures=gallery.errors()))
+    if predicts(results):
+        groups = []
+        if "classes" in frames:
+            groups += display.by_group(results, frames["classes"], "classes", "Recall of each class.")
+        if "breakdown" in frames:
+            parts = ["column", "group", "tests"]
+            groups.append(display.by_part(results, frames["breakdown"], "breakdown", parts, "By the other columns."))
+        for_each = f"The {known_metrics(results)[0].title} for each person."
+        groups += display.by_group(results, frames["people"], "people", for_each)
+        title = "Classes and people" if "classes" in frames else "Values and people"
+        sections.append(Section(title, tables=groups, pictures=gallery.errors()))
     sections += [
         Section("Training", pictures=gallery.training()),
         Section("What was learnt", pictures=gallery.learnt()),

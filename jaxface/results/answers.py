@@ -5,26 +5,32 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from jaxface.interfaces.metrics import Metric, Predictions
+from jaxface.results.tested import has_tests, known_metrics, list_tests, metric_of, of_runs, predicts
+
 SINGLE, NESTED, ON_TEST = "only setting", "nested", "best on test (optimistic)"
+# Settings are scored so many at a time that their predictions have about this many values.
+_VALUES_AT_ONCE = 2**21
 
 
 class Answer(NamedTuple):
-    """`chosen` has a setting's position for each fold. `prediction` is (fold, seed, image), over the seeds that ran."""
+    """One variant's result.
+
+    Attributes:
+        chosen: a setting's position for each fold.
+        predictions: of the seeds that ran, for the results' list of tests.
+        is_random: whether other seeds would give other predictions.
+    """
 
     variant: str
     selection: str
     chosen: np.ndarray
-    best: int
-    prediction: np.ndarray
-    hits: np.ndarray
+    predictions: Predictions
+    is_random: bool
 
     @property
     def is_honest(self) -> bool:
         return self.selection != ON_TEST
-
-
-def classifies(results: xr.Dataset) -> bool:
-    return "prediction" in results
 
 
 def variants(results: xr.Dataset) -> dict[str, np.ndarray]:
@@ -35,26 +41,27 @@ def variants(results: xr.Dataset) -> dict[str, np.ndarray]:
     return {name: np.array(positions) for name, positions in members.items()}
 
 
-def tested(results: xr.Dataset) -> np.ndarray:
-    """(fold, image)."""
-    return results["role"].values == "test"
+def value_names(results: xr.Dataset) -> list[str]:
+    """What `per_seed` can give: each run's values, and the metrics that only pooled predictions have."""
+    pooled = [metric.column for metric in known_metrics(results)] if predicts(results) else []
+    return list(dict.fromkeys([*results.attrs["metrics"].split(), *pooled]))
 
 
-def clusters(results: xr.Dataset) -> np.ndarray:
-    """Each image's person as a number, or its own number where the people are unknown."""
-    names, numbers = np.unique(results["subject"].values, return_inverse=True)
-    return numbers if names[-1] else np.arange(len(numbers))
+def per_seed(results: xr.Dataset, name: str) -> np.ndarray:
+    """(setting, seed): a value over all folds. A test score is that of the pooled predictions; NaN spreads."""
+    for metric in known_metrics(results) if predicts(results) else ():
+        if metric.column == name and not metric.is_mean:
+            return _pooled(results, metric)
+    weights = None
+    if name.startswith("test_"):
+        weights = np.bincount(list_tests(results).fold, minlength=results.sizes["fold"])
+    return np.average(results[name].values, axis=1, weights=weights)
 
 
-def per_seed(results: xr.Dataset, metric: str) -> np.ndarray:
-    """(setting, seed): a metric over all folds. Test scores count each test image once; NaN spreads."""
-    pooled = metric in ("test_accuracy", "test_mse") and classifies(results)
-    return np.average(results[metric].values, axis=1, weights=tested(results).sum(axis=1) if pooled else None)
-
-
-def over_seeds(results: xr.Dataset, metric: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def over_seeds(results: xr.Dataset, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each setting's mean, standard deviation and number of seeds."""
-    values, ran = per_seed(results, metric), results["status"].values[:, 0] != ""
+    values = per_seed(results, name)
+    ran = results["status"].values[:, 0] != ""
     count = ran.sum(axis=1)
     mean = values.sum(axis=1, where=ran) / count
     squares = np.square(values - mean[:, None]).sum(axis=1, where=ran)
@@ -66,10 +73,11 @@ def diverged(results: xr.Dataset) -> np.ndarray:
 
 
 def ranking(results: xr.Dataset) -> np.ndarray:
-    """Each setting's place by its test score, 0 the best: stable first, then accuracy, then error, then order."""
-    error = next(name for name in ("test_mse", "test_loss", "train_loss") if name in results)
-    accuracy = over_seeds(results, "test_accuracy")[0] if classifies(results) else 0 * diverged(results)
-    return np.argsort(_order(diverged(results), accuracy, over_seeds(results, error)[0]))
+    """Each setting's place by its test score, 0 the best: stable first, then the metric, then error, then order."""
+    metric = metric_of(results)
+    error = over_seeds(results, next(name for name in ("test_mse", "test_loss", "train_loss") if name in results))[0]
+    values = over_seeds(results, metric.column)[0] if has_tests(results) else error
+    return np.argsort(_order(metric, diverged(results), values, error))
 
 
 def best_settings(results: xr.Dataset) -> dict[str, int]:
@@ -79,22 +87,42 @@ def best_settings(results: xr.Dataset) -> dict[str, int]:
 
 def answers(results: xr.Dataset) -> list[Answer]:
     """A variant with several settings and no inner folds falls back on its best on test, and says so."""
-    if not classifies(results):
+    if not has_tests(results):
         return []
-    folds, labels, status = (np.arange(results.sizes["fold"]), results["label"].values, results["status"].values)
-    inner = [results[name].values for name in ("inner_diverged", "inner_accuracy", "inner_mse") if name in results]
+    metric, tests, status = metric_of(results), list_tests(results), results["status"].values
+    folds = np.arange(results.sizes["fold"])
+    names = ("inner_diverged", f"inner_{metric.name}", "inner_mse")
+    inner = [results[name].values for name in names if name in results]
+    best = {} if inner else best_settings(results)
     found = []
-    for (name, members), best in zip(variants(results).items(), best_settings(results).values(), strict=True):
-        selection, chosen = SINGLE if len(members) == 1 else ON_TEST, np.full(len(folds), best)
-        if len(members) > 1 and inner:
-            selection, chosen = (NESTED, members[[_order(*(s[members, fold] for s in inner))[0] for fold in folds]])
+    for name, members in variants(results).items():
+        if len(members) == 1:
+            selection, chosen = SINGLE, members[0 * folds]
+        elif inner:
+            firsts = [_order(metric, *(scores[members, fold] for scores in inner))[0] for fold in folds]
+            selection, chosen = NESTED, members[firsts]
+        else:
+            selection, chosen = ON_TEST, np.full(len(folds), best[name])
         # A setting with no randomness has one seed, which stands for all of them beside a rival's.
         ran = status[chosen, folds] != ""
         seeds = np.where(ran, np.arange(ran.shape[1]), 0)[:, ran.any(axis=0)]
-        prediction = results["prediction"].values[chosen[:, None], folds[:, None], seeds]
-        found.append(Answer(name, selection, chosen, best, prediction, (prediction == labels).mean(axis=1)))
+        predictions = of_runs(results, tests, chosen[tests.fold], seeds[tests.fold].T)
+        found.append(Answer(name, selection, chosen, predictions, bool(results["is_random"].values[chosen].any())))
     return found
 
 
-def _order(unstable: np.ndarray, accuracy: np.ndarray, error: np.ndarray) -> np.ndarray:
-    return np.lexsort((error, -accuracy.round(12), unstable > 0))
+def _pooled(results: xr.Dataset, metric: Metric) -> np.ndarray:
+    tests = list_tests(results)
+    values = np.full((results.sizes["setting"], results.sizes["seed"]), np.nan)
+    settings, seeds = np.nonzero(results["status"].values[:, 0] != "")
+    size = max(1, _VALUES_AT_ONCE // len(tests.image))
+    for start in range(0, len(settings), size):
+        runs = settings[start : start + size], seeds[start : start + size]
+        values[runs] = metric(of_runs(results, tests, runs[0][:, None], runs[1][:, None]))
+    return values
+
+
+def _order(metric: Metric, unstable: np.ndarray, values: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Positions from best to worst. NaN sorts last."""
+    costs = -values.round(12) if metric.higher_is_better else values
+    return np.lexsort((error, costs, unstable > 0))

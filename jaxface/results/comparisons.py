@@ -2,55 +2,96 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxface.results.answers import Answer, clusters, tested
-from jaxface.results.statistics import holm, paired_t
+from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, Metric, Predictions
+from jaxface.results import layout
+from jaxface.results.answers import Answer
+from jaxface.results.intervals import leave_each_out, merge_groups
+from jaxface.results.statistics import Test, holm, paired_t
+from jaxface.results.tested import is_unbalanced, knows_people, list_tests, metric_of
 
 LEVEL = 0.05
 # With more variants than this, each is compared with the first only.
 ALL_PAIRS = 30
-COLUMNS = ["a", "b", "difference", "t", "pairs", "paired_by", "p", "p_holm", "verdict"]
+COLUMNS = ["a", "b", "difference", "t", "pairs", "paired_by", "p", "p_holm", "verdict", "metric"]
+
+
+class Side(NamedTuple):
+    """One model's metric for each unit of pairing, and over its seeds if it is random."""
+
+    by_unit: np.ndarray
+    by_seed: np.ndarray | None
+
+
+def side_of(metric: Metric, predictions: Predictions, units: np.ndarray, is_random: bool) -> Side:
+    """A fold may lack a class, so a metric that is no plain mean takes each unit's effect on the pooled value."""
+    by_seed = metric(predictions)
+    if metric.is_mean:
+        order = np.argsort(units, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(units[order])) + 1)
+        by_unit = np.array([metric(predictions.take(own)).mean() for own in members])
+    else:
+        left_out = leave_each_out(metric, predictions, merge_groups(metric, units))
+        by_unit = by_seed.mean() + (len(left_out) - 1) * (left_out.mean() - left_out)
+    return Side(by_unit, by_seed if is_random else None)
+
+
+def paired_test(a: Side, b: Side, overlap: float) -> Test:
+    """One seed of a random model says nothing about the others, so it cannot be tested."""
+    by_seed = [side.by_seed for side in (a, b) if side.by_seed is not None]
+    if any(len(values) < 2 for values in by_seed):
+        return Test(np.nan, np.nan)
+    return paired_t(a.by_unit - b.by_unit, overlap, by_seed)
 
 
 def compare(results: xr.Dataset, answers: Sequence[Answer]) -> pd.DataFrame:
-    """A row for each pair of answers with a headline. `results` gives the folds that they share."""
+    """A row for each pair of answers with a headline. `results` gives the metric and the folds that they share."""
     honest = [answer for answer in answers if answer.is_honest]
     if len(honest) < 2:
         return pd.DataFrame(columns=COLUMNS)
-    test, overlap = tested(results), 0.0
-    if len(test) > 1:
-        unit, group = "fold", np.nonzero(test)[0]
-        overlap = test.sum() / (results["role"].values == "train").sum()
+    metric, tests = metric_of(results), list_tests(results)
+    if results.sizes["fold"] > 1:
+        unit, units = "fold", tests.fold
+        overlap = len(tests.image) / (results["role_code"].values == layout.TRAIN).sum()
     else:
-        unit = "person" if results["subject"].values[0] else "image"
-        group = np.unique(clusters(results)[test[0]], return_inverse=True)[1]
-    means = {answer.variant: np.bincount(group, answer.hits[test]) / np.bincount(group) for answer in honest}
+        unit, units = "person" if knows_people(results) else "image", tests.cluster
+        overlap = 0.0
+    sides = {answer.variant: side_of(metric, answer.predictions, units, answer.is_random) for answer in honest}
+    balanced = {}
+    if metric is ACCURACY and is_unbalanced(results):
+        balanced = {answer.variant: BALANCED_ACCURACY(answer.predictions).mean() for answer in honest}
 
-    pairs = (
-        itertools.combinations(means, 2)
-        if len(means) <= ALL_PAIRS
-        else [(honest[0].variant, b.variant) for b in honest[1:]]
-    )
+    first, *others = sides
+    pairs = itertools.combinations(sides, 2) if len(sides) <= ALL_PAIRS else [(first, other) for other in others]
     rows = []
     for a, b in pairs:
-        t, p = paired_t(differences := means[a] - means[b], overlap)
+        differences = sides[a].by_unit - sides[b].by_unit
+        t, p = paired_test(sides[a], sides[b], overlap)
         rows.append((a, b, differences.mean(), t, len(differences), unit, p))
-    table = pd.DataFrame(rows, columns=COLUMNS[:-2])
+    table = pd.DataFrame(rows, columns=COLUMNS[:7])
     table["p_holm"] = holm(table["p"].to_numpy())
-    table["verdict"] = [_sentence(row.a, row.b, row.difference, row.p_holm) for row in table.itertuples()]
-    return table
+    table["verdict"] = [_sentence(metric, *row, balanced) for row in table[["a", "b", "difference", "p_holm"]].values]
+    return table.assign(metric=metric.name)
 
 
-def _sentence(a: str, b: str, difference: float, p: float) -> str:
-    ahead, behind = (a, b) if difference >= 0 else (b, a)
-    gap, chance = (
-        f"{100 * abs(difference):.1f} points",
-        "corrected p < 0.001" if p < 0.001 else f"corrected p = {p:.2g}",
-    )
-    if p < LEVEL:
-        return f"“{ahead}” is better than “{behind}”, by {gap} ({chance})."
-    return f"“{ahead}” leads “{behind}” by {gap}, which could be chance ({chance}); that does not make them equal."
+def _sentence(metric: Metric, a: str, b: str, difference: float, p: float, balanced: dict[str, float]) -> str:
+    if np.isnan(difference):
+        return f"“{a}” and “{b}” cannot be compared in {metric.title}, which is not defined on all their folds."
+    ahead, behind = (a, b) if (difference >= 0) == metric.higher_is_better else (b, a)
+    gap = f"{100 * abs(difference):.1f} points" if metric.scale == "share" else f"{abs(difference):.3g}"
+    chance = "corrected p < 0.001" if p < 0.001 else f"corrected p = {p:.2g}"
+    leads = f"“{ahead}” leads “{behind}” in {metric.title} by {gap}"
+    if np.isnan(p):
+        sentence = f"{leads}, but one seed cannot show whether that is chance; run two or more."
+    elif p < LEVEL:
+        sentence = f"“{ahead}” is better than “{behind}” in {metric.title}, by {gap} ({chance})."
+    else:
+        sentence = f"{leads}, which could be chance ({chance}); that does not make them equal."
+    if balanced and balanced[ahead] < balanced[behind]:
+        sentence += f" In balanced accuracy it trails by {100 * (balanced[behind] - balanced[ahead]):.1f} points."
+    return sentence

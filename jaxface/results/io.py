@@ -11,18 +11,19 @@ import xarray as xr
 
 from jaxface import __version__
 from jaxface.errors import InputError
-from jaxface.results import checksum
+from jaxface.results import checksum, layout
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "results.nc"
 
 
 def encode_results(results: xr.Dataset) -> bytes:
     """The bytes of `results.nc`. Built in memory, so that a full disk is an ordinary error and no crash in HDF5."""
+    results = results.drop_vars(layout.VIEWS, errors="ignore")
     large = {
         name: {"zlib": True, "complevel": 1}
         for name, v in results.data_vars.items()
-        if v.size > 4096 and v.dtype.kind in "if"
+        if v.size > 4096 and v.dtype.kind in "iuf"
     }
     content = results.drop_encoding().to_netcdf(engine="h5netcdf", encoding=large)
     return checksum.with_checksum(bytes(content))
@@ -48,6 +49,7 @@ def _damaged(path: Path, cause: object) -> InputError:
 
 
 def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
+    """Results of any released format, in the present one."""
     version = getattr(results, "attrs", {}).get("format_version")
     if version is None:
         raise InputError(f"{name} does not hold jaxface results.")
@@ -55,7 +57,9 @@ def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
         raise InputError(
             f"{name} has format {version}, but this jaxface reads up to {FORMAT_VERSION}; upgrade jaxface."
         )
-    return results
+    if version == 1:
+        results = layout.from_format_1(results)
+    return results if "role" in results else layout.with_views(results)
 
 
 @cache

@@ -1,43 +1,68 @@
-"""Intervals and tests that respect how faces come: in clusters of people, and in folds that overlap."""
+"""The formulas behind intervals and tests."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, stdtr, stdtrit
 
 _TAIL = 0.025
+_ROUNDING = 1e-12
 
 
-def korn_graubard(correct: np.ndarray, tested: np.ndarray, images: int) -> tuple[float, float]:
-    """A 95% interval for Σcorrect / Σtested, from each person's totals and the number of distinct images.
+class Test(NamedTuple):
+    t: float
+    p: float
 
-    It is Clopper and Pearson's interval at the sample size that the spread between people implies.
+
+def t_quantile(freedom: float) -> float:
+    """How many standard errors a 95% interval reaches to each side."""
+    return float(-stdtrit(freedom, _TAIL))
+
+
+def clopper_pearson(share: float, size: float) -> tuple[float, float]:
+    right = share * size
+    wrong = (1 - share) * size
+    low = float(betaincinv(right, wrong + 1, _TAIL)) if share > 0 else 0.0
+    high = float(betaincinv(right + 1, wrong, 1 - _TAIL)) if share < 1 else 1.0
+    return low, high
+
+
+def jackknife_variance(left_out: np.ndarray) -> float:
+    """The variance of an estimate, from its values without each group. NaN if one of those is not defined."""
+    return float((len(left_out) - 1) * left_out.var())
+
+
+def paired_t(differences: np.ndarray, overlap: float = 0.0, by_seed: Sequence[np.ndarray] = ()) -> Test:
+    """A two-sided test of whether paired differences have a mean of 0.
+
+    Args:
+        differences: one for each fold, or for each person of a single hold-out.
+        overlap: n_test / n_train, Nadeau and Bengio's term for training sets that overlap.
+        by_seed: each random side's values over its seeds. Folds share their seeds, so the differences do not show
+            that noise, and it is added with Satterthwaite's degrees of freedom.
     """
-    people, p = len(tested), correct.sum() / tested.sum()
-    if people < 2:
-        return 0.0, 1.0
-    variance = people / (people - 1) * np.square(correct - p * tested).sum() / tested.sum() ** 2
-    size = min(images, p * (1 - p) / variance) if variance > 0 and 0 < p < 1 else images
-    size *= (stdtrit(images - 1, _TAIL) / stdtrit(people - 1, _TAIL)) ** 2
-    right, wrong = p * size, (1 - p) * size
-    return (
-        float(betaincinv(right, wrong + 1, _TAIL)) if p > 0 else 0.0,
-        float(betaincinv(right + 1, wrong, 1 - _TAIL)) if p < 1 else 1.0,
-    )
-
-
-def paired_t(differences: np.ndarray, overlap: float = 0.0) -> tuple[float, float]:
-    """t and its two-sided p. `overlap` is n_test / n_train, Nadeau and Bengio's term for shared training sets."""
-    count, mean = len(differences), differences.mean()
-    if count < 2 or abs(differences).max() < 1e-12:
-        return 0.0, 1.0
-    error = np.sqrt((1 / count + overlap) * differences.var(ddof=1))
-    t = mean / error if error > 0 else np.copysign(np.inf, mean)
-    return float(t), float(2 * stdtr(count - 1, -abs(t)))
+    count = len(differences)
+    mean = differences.mean()
+    if count < 2 or abs(differences).max() < _ROUNDING:
+        return Test(0.0, 1.0)
+    variances = np.array([(1 / count + overlap) * differences.var(ddof=1), *(s.var(ddof=1) / len(s) for s in by_seed)])
+    freedoms = np.array([count - 1, *(len(values) - 1 for values in by_seed)])
+    # Differences that are all alike show no spread, though there is some. Only their signs can then be trusted.
+    least_p = 2.0 ** (1 - count) if np.ptp(differences) < _ROUNDING else 0.0
+    if variances.sum() < _ROUNDING**2:
+        return Test(float(np.copysign(np.inf, mean)), least_p)
+    t = mean / np.sqrt(variances.sum())
+    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
+    return Test(float(t), float(np.maximum(least_p, 2 * stdtr(freedom, -abs(t)))))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    order = np.argsort(p, kind="stable")
-    corrected = np.empty(len(p))
-    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    """Corrected p-values. A comparison that could not be tested stays NaN, and does not count."""
+    tested = np.flatnonzero(~np.isnan(p))
+    order = tested[np.argsort(p[tested], kind="stable")]
+    corrected = np.full(len(p), np.nan)
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return corrected
 
 

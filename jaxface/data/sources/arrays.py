@@ -78,11 +78,11 @@ def read_arrays(given: Mapping[str, Any], title: str, spec: Data, notices: list[
     for name, values in arrays.items():
         if values.shape in ((len(store),), (len(store), 1)):
             columns[name] = values.ravel().tolist() if name in COORDINATES else _texts(values.ravel())
-        elif name in ("label", "split", spec.label) or people.obvious_column({name: ()}, None):
+        elif name in ("label", "split", spec.first_label) or people.obvious_column({name: ()}, None):
             raise InputError(
                 f"{title}: {name} has shape {values.shape}, but needs one value for each of {len(store):,} rows."
             )
-    if person := people.obvious_column(columns, column_name(spec.label or "")):
+    if person := people.obvious_column(columns, column_name(spec.first_label or "")):
         columns["subject"] = columns.pop(person)
         headings["subject"] = headings.pop(person)
     origins = {name: Origin(f"the array {heading}", str(heading)) for name, heading in headings.items()}

@@ -15,7 +15,9 @@ SIDE = 48
 
 
 def read_fer2013(path: Path, spec: Data) -> Faces:
-    arrays = cached(("fer2013", stamp([path]), spec.columns, spec.label, spec.skip_bad), lambda: _parse(path, spec))
+    arrays = cached(
+        ("fer2013", stamp([path]), spec.columns, spec.first_label, spec.skip_bad), lambda: _parse(path, spec)
+    )
     pixels = arrays["pixels"]
     columns = {name: arrays[f"column {name}"].tolist() for name in arrays["columns"].tolist()}
     origins = {name: Origin(*origin) for name, origin in zip(columns, arrays["origins"].tolist(), strict=True)}

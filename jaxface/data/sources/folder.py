@@ -59,10 +59,10 @@ def list_images(folder: Folder, kind: str, spec: Data) -> Listing:
     left_out = filter(not_face, (*folder.images, *others))
     listing.skipped += [f"{name}: marked as bad, or known not to belong to this data set" for name in left_out]
     if spec.pattern:
-        paths.add_fields(listing, from_pattern(spec.pattern), FROM_PATTERN, spec.label)
+        paths.add_fields(listing, from_pattern(spec.pattern), FROM_PATTERN, spec.first_label)
         paths.add_known_people(listing)
     elif layout:
-        paths.add_fields(listing, layout, paths.layout_origin(kind), spec.label)
+        paths.add_fields(listing, layout, paths.layout_origin(kind), spec.first_label)
     if not listing.names:
         raise unrecognised(folder, spec)
     side_files.add_columns(listing, kind, folder.root, folder.names)

@@ -40,7 +40,7 @@ def list_manifests(manifests: Sequence[Path], spec: Data, tree_root: Path | None
         listing.names = list(listing.paths)
 
     if spec.pattern:
-        paths.add_fields(listing, from_pattern(spec.pattern), FROM_PATTERN, spec.label)
+        paths.add_fields(listing, from_pattern(spec.pattern), FROM_PATTERN, spec.first_label)
     paths.add_known_people(listing)
     return listing
 

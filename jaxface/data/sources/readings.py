@@ -93,14 +93,14 @@ def list_readings(folder: Folder, spec: Data) -> list[Reading]:
 
 def _pattern_labels(spec: Data) -> list[str]:
     fields = from_pattern(spec.pattern).fields if spec.pattern else []
-    person = people.obvious_column(dict.fromkeys(fields, ()), spec.label)
+    person = people.obvious_column(dict.fromkeys(fields, ()), spec.first_label)
     return [field for field in fields if field not in (*NOT_LABELS, person)]
 
 
 def _pattern_names_label(spec: Data) -> bool:
-    if spec.pattern and spec.label == "subject":
+    if spec.pattern and spec.first_label == "subject":
         return "subject" in from_pattern(spec.pattern).fields
-    return column_name(spec.label or "label") in _pattern_labels(spec)
+    return column_name(spec.first_label or "label") in _pattern_labels(spec)
 
 
 def _by_paths(
@@ -199,7 +199,9 @@ def _leaves_doubt(table: _Table, spec: Data) -> bool:
     if listing is None:
         return True
     own_labels = [name for name in listing.label_columns if name not in _pattern_labels(spec)]
-    if not own_labels or (spec.label not in (None, "label") and column_name(spec.label) in own_labels):
+    if not own_labels or (
+        spec.first_label not in (None, "label") and column_name(spec.first_label or "") in own_labels
+    ):
         return False
     if _pattern_labels(spec):
         return True

@@ -97,7 +97,7 @@ def read_sheet(path: Path, spec: Data) -> Sheet:
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
     columns = {name: [row[i] if i < len(row) else "" for row in rows.values()] for i, name in enumerate(names) if name}
-    person = people.obvious_column(columns, column_name(spec.label or ""))
+    person = people.obvious_column(columns, column_name(spec.first_label or ""))
     origins = {
         "subject" if name == person else name: Origin(f"the column {clean(heading)} of {path.name}", heading)
         for name, heading in zip(names, header, strict=True)

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 
 from jaxface.report import prose
 from jaxface.report.document import Picture
-from jaxface.report.figures import accuracy, curves, learnt, style, sweeps
+from jaxface.report.figures import curves, learnt, scores, style, sweeps
 from jaxface.report.text import label
 from jaxface.results import tables
 from jaxface.results.answers import ON_TEST, answers, best_settings, variants
 from jaxface.results.artifacts import unpack
+from jaxface.results.tested import classifies, known_metrics, knows_people, metric_of, predicts
 
 # A figure with its file's name and its caption.
 Figures = Iterator[tuple[Figure, str, str]]
@@ -41,11 +42,18 @@ class Gallery:
 
     @_saved
     def answer(self) -> Figures:
+        if not predicts(self.results):
+            return
         figure, (ax,) = style.panels(
-            1, height=accuracy.headline_height(tables.settings(self.results).drop_duplicates("variant")) + 0.2
+            1, height=scores.headline_height(tables.settings(self.results).drop_duplicates("variant")) + 0.2
         )
-        style.legend(figure, accuracy.headline(self.results, ax))
-        yield figure, "headline", "Accuracy with its 95% interval, beside two baselines on the same folds."
+        title = metric_of(self.results).title
+        style.legend(figure, scores.headline(self.results, ax))
+        yield figure, "headline", f"The {title} with its 95% interval, beside two baselines on the same folds."
+        if scores.PEOPLE_KEY in prose.swept(self.results):
+            figure, (ax,) = style.panels(1, height=2.8)
+            style.legend(figure, scores.learning_curve(self.results, ax))
+            yield figure, "learning-curve", f"The {title} and its 95% interval against the number of training people."
 
     @_saved
     def settings(self) -> Figures:
@@ -58,7 +66,7 @@ class Gallery:
                 self.axes, key=lambda other: other != "train.momentum"
             )
             by = next(
-                (other for other in rivals if other != key and len(set(prose.values(results, other))) <= _MOST_LINES),
+                (other for other in rivals if other != key and self._makes_lines(other, key)),
                 None,
             )
             figure, axes = style.panels(len(metrics), height=2.3 if key != "variant" else 2.7)
@@ -73,14 +81,10 @@ class Gallery:
                 f"Means against {prose.short(key)}, with one standard deviation over seeds.{averaged}{crosses}",
             )
         first = next(iter(self.variants.values()))
-        if (
-            len(
-                keys := sorted(
-                    prose.swept(results, first), key=lambda key: (key != "train.learning_rate", key != "train.momentum")
-                )
-            )
-            > 1
-        ):
+        keys = sorted(
+            prose.swept(results, first), key=lambda key: (key != "train.learning_rate", key != "train.momentum")
+        )
+        if len(keys) > 1 and sweeps.is_crossed(results, keys[0], keys[1], first):
             figure, (ax,) = style.panels(1, height=min(4.0, 1.3 + 0.35 * len(set(prose.values(results, keys[1])))))
             sweeps.heat_map(results.isel(setting=first), keys[0], keys[1], ax=ax)
             yield (
@@ -96,11 +100,17 @@ class Gallery:
         optimistic = " The setting is the best on test, so this is optimistic." * any(
             a.selection == ON_TEST for a in shown
         )
-        if results.sizes["class"] <= 200:
+        if not classifies(results):
+            names = results["target"].values[:_MOST_PANELS].tolist()
+            figure, axes = style.panels(len(names), height=3.0)
+            for ax, name in zip(axes, names, strict=True):
+                scores.predicted(results, name, ax=ax)
+            yield figure, "predicted", f"The first seed's predictions against the truth{self._of_first()}.{optimistic}"
+        elif results.sizes["class"] <= 200:
             large = results.sizes["class"] > 8
             figure, axes = style.panels(len(shown := shown[: 1 if large else None]), height=5.0 if large else 2.9)
             for ax, answer in zip(axes, shown, strict=True):
-                accuracy.confusion(results, answer.variant, ax).set_title(
+                scores.confusion(results, answer.variant, ax).set_title(
                     label(answer.variant) if len(self.variants) > 1 else ""
                 )
             yield (
@@ -108,13 +118,22 @@ class Gallery:
                 "confusion",
                 f"The percentage of each class's test images that was given each class.{optimistic}",
             )
-        if results["subject"].values[0]:
+        if "breakdown" in tables.files(results):
+            groups = tables.breakdown(results).drop_duplicates(["column", "group"])
+            figure, (ax,) = style.panels(1, height=scores.headline_height(groups))
+            scores.breakdown(results, ax=ax)
+            caption = (
+                f"The {metric_of(results).title} and its 95% interval by the data's other columns{self._of_first()}."
+            )
+            yield figure, "breakdown", caption + optimistic
+        if knows_people(results):
             figure, (ax,) = style.panels(1, height=2.4)
-            accuracy.people(results, ax=ax)
+            scores.people(results, ax=ax)
             yield (
                 figure,
                 "people",
-                f"Accuracy for each person{self._of_first()}; the dashed line is the mean.{optimistic}",
+                f"The {known_metrics(results)[0].title} for each person{self._of_first()}; "
+                f"the dashed line is the mean.{optimistic}",
             )
 
     @_saved
@@ -176,6 +195,10 @@ class Gallery:
                 "The windows that boosting picked for each class, on the mean training face. Earlier picks are bolder.",
             )
         yield from self._faces()
+
+    def _makes_lines(self, by: str, key: str) -> bool:
+        is_few = len(set(prose.values(self.results, by))) <= _MOST_LINES
+        return is_few and (by == "variant" or sweeps.is_crossed(self.results, key, by))
 
     def _weights(self) -> Figures:
         outputs = unpack(self.results, "output_weights")
@@ -240,7 +263,7 @@ class Gallery:
         return (
             figure,
             _file("by", "projection.dims"),
-            "Test accuracy against the number of dimensions asked for; a method with fewer uses all that it has.",
+            "The test score against the number of dimensions asked for; a method with fewer uses all that it has.",
         )
 
     def _front(self, setting: int) -> str:

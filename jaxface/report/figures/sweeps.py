@@ -1,5 +1,7 @@
 """Metrics against the keys that were swept."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,19 +9,28 @@ from matplotlib.axes import Axes
 
 from jaxface.report import prose
 from jaxface.report.figures import style
-from jaxface.report.text import metric_name
+from jaxface.report.text import is_share, metric_name
 from jaxface.results.answers import per_seed
+from jaxface.results.tested import has_tests, metric_of
 
 
 def main_metrics(results: xr.Dataset) -> list[str]:
     """Up to four, the most telling first."""
     names = results.attrs["metrics"].split()
-    held_out = sorted((name for name in names if name.startswith("test_")), key=lambda name: name != "test_accuracy")
+    held_out = [name for name in names if name.startswith("test_")]
+    if has_tests(results):
+        held_out = list(dict.fromkeys([metric_of(results).column, *held_out]))
     return [
         *(held_out or [name for name in names if name.startswith("train_")]),
         *({"partiality"} & set(names)),
         "seconds",
     ][:4]
+
+
+def is_crossed(results: xr.Dataset, first: str, second: str, members: np.ndarray | slice = slice(None)) -> bool:
+    """Whether two keys make a grid, and were not zipped or drawn together."""
+    columns = [prose.values(results, key)[members].tolist() for key in (first, second)]
+    return len(set(zip(*columns, strict=True))) > max(len(set(values)) for values in columns)
 
 
 def axis(
@@ -46,9 +57,11 @@ def axis(
         }
         x, values = (np.array(list(groups)), np.array([seeds[members].mean(axis=0) for members in groups.values()]))
         mean, std = values.mean(axis=1), values.std(axis=1, ddof=min(1, values.shape[1] - 1))
-        look = style.line(i) if numeric else style.line(i, linestyle="none")
+        # Values that were drawn at random come with other drawn values, so no line joins them.
+        look = style.line(i) if numeric and not _is_drawn(results, key) else style.line(i, linestyle="none")
+        every = 1 if look["linestyle"] == "none" else max(1, len(x) // 30)
         ax.vlines(x, mean - std, mean + std, color=look["color"], linewidth=1)
-        ax.plot(x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=max(1, len(x) // 30))
+        ax.plot(x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=every)
         if (unstable := [failed[members].any() for members in groups.values()]).count(True):
             ax.plot(
                 x[unstable], np.full(sum(unstable), 0.03), "x", color=look["color"], transform=ax.get_xaxis_transform()
@@ -76,7 +89,7 @@ def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax:
     np.add.at(counts, (rows, columns), 1)
     np.add.at(failures, (rows, columns), (results["status"].values == "diverged").sum(axis=(1, 2)))
     means = totals / np.where(counts, counts, np.nan)
-    texts = np.where(np.isnan(means), "", np.char.mod("%.1f" if metric.endswith("accuracy") else "%.2g", means))
+    texts = np.where(np.isnan(means), "", np.char.mod("%.1f" if is_share(metric) else "%.2g", means))
     image = style.cells(
         ax, means, np.char.add(texts, np.where(failures, "*", "")), cmap="cividis", aspect="auto", origin="lower"
     )
@@ -87,9 +100,14 @@ def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax:
     return ax
 
 
+def _is_drawn(results: xr.Dataset, key: str) -> bool:
+    document = json.loads(results.attrs.get("sweep", "{}"))
+    return any(isinstance(keys.get(key), dict) for keys in (document, *document.get("variant", ())))
+
+
 def _rounded(name: str) -> str:
     return f"{float(name):.3g}" if name.count(".") == 1 and name.replace(".", "").isdigit() else name
 
 
 def _scaled(results: xr.Dataset, metric: str) -> np.ndarray:
-    return per_seed(results, metric) * (100 if metric.endswith("accuracy") else 1)
+    return per_seed(results, metric) * (100 if is_share(metric) else 1)

@@ -1,0 +1,144 @@
+"""How well each variant did: overall, for each class or column, for each person and group, and by training size."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from jaxface.errors import InputError, suggest
+from jaxface.interfaces.metrics import METRICS, NO_ANSWER
+from jaxface.report.figures import style
+from jaxface.report.text import axis_title, label, scale_of
+from jaxface.results import tables, tested
+from jaxface.results.answers import Answer, answers, variants
+
+PEOPLE_KEY = "train.people"
+_MOST_VARIANTS = 40
+_MOST_POINTS = 3000
+_GREY = "#666666"
+
+
+def headline(results: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """Each variant's metric and 95% interval, beside the baselines."""
+    return draw_headline(tables.headline(results), tables.baselines(results), style.axes(ax))
+
+
+def headline_height(table: pd.DataFrame) -> float:
+    return 0.9 + 0.22 * min(len(table), _MOST_VARIANTS)
+
+
+def draw_headline(table: pd.DataFrame, baselines: pd.DataFrame, ax: Axes) -> Axes:
+    table = table[:_MOST_VARIANTS]
+    metric = METRICS[table["metric"].iloc[0]]
+    scale = scale_of(metric)
+    draw_intervals(table, table["variant"].tolist(), ax)
+    if (table["settings"] > 1).any():
+        optimistic = scale * table["best_on_test"].where(table["settings"] > 1)
+        look: dict[str, Any] = {"color": style.COLOURS[1], "fillstyle": "none", "markersize": 8}
+        ax.plot(optimistic, np.arange(len(table)), "D", **look, **style.named("best on test (optimistic)"))
+    for name, value, dashes in zip(baselines["baseline"], baselines["value"], (":", "--"), strict=False):
+        ax.axvline(scale * value, color=_GREY, linestyle=dashes, linewidth=1, **style.named(name))
+    if metric.scale == "error":
+        ax.set_xlim(left=0)
+    return ax
+
+
+def draw_intervals(table: pd.DataFrame, names: Sequence[str], ax: Axes) -> Axes:
+    """A dot and a bar for each row's `value`, `low` and `high`."""
+    metric = METRICS[table["metric"].iloc[0]]
+    scale = scale_of(metric)
+    rows = np.arange(len(table))
+    ax.hlines(rows, scale * table["low"], scale * table["high"].replace(np.inf, np.nan), color=style.COLOURS[0])
+    if table["value"].notna().any():
+        name = style.named(f"{metric.title}, 95% interval")
+        ax.plot(scale * table["value"], rows, "o", color=style.COLOURS[0], markersize=6, **name)
+    style.name_ticks(ax, "y", names, _MOST_VARIANTS)
+    ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=f"test {axis_title(metric)}")
+    if metric.scale == "share":
+        ax.set_xlim(0, 101)
+    return ax
+
+
+def breakdown(
+    results: xr.Dataset, column: str | None = None, variant: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A variant's metric and interval for each value of another column, or of every column with a few values."""
+    table = tables.breakdown(results, column)
+    table = table[table["variant"] == _answer(results, variant).variant][:_MOST_VARIANTS]
+    return draw_intervals(table, (table["column"] + ": " + table["group"]).tolist(), style.axes(ax))
+
+
+def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """The headline and its interval against `train.people`, with a line for each variant."""
+    if PEOPLE_KEY not in results:
+        raise InputError(f"a learning curve needs {PEOPLE_KEY} as an axis, such as [2, 4, 8].")
+    ax, metric = style.axes(ax), tested.metric_of(results)
+    counts = [results[PEOPLE_KEY].values[members[0]] for members in variants(results).values()]
+    table = tables.headline(results).assign(count=counts).dropna(subset="count")
+    table["line"] = table["variant"].str.replace(r"(^|, )\d+ people$", "", regex=True)
+    for i, (name, rows) in enumerate(table.sort_values("count", kind="stable").groupby("line", sort=False)):
+        look = style.line(i)
+        value, low, high = (scale_of(metric) * rows[column] for column in ("value", "low", "high"))
+        ax.plot(rows["count"], value, **look, **(style.named(name) if name else {}))
+        ax.fill_between(rows["count"], low, high, color=look["color"], alpha=0.15, linewidth=0)
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(xlabel="training people", ylabel=f"test {axis_title(metric)}")
+    return ax
+
+
+def confusion(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
+    """The share of each class's test images that was given each class."""
+    truth, given, _, count = _answer(results, variant).predictions
+    if given is None:
+        raise InputError("only classes have a confusion matrix; for values, use plots.predicted.")
+    ax, names = style.axes(ax), results["class"].values
+    cells = np.bincount((truth * count + given)[given != NO_ANSWER], minlength=count * count).reshape(count, count)
+    shares = 100 * cells / len(given) / np.bincount(truth, minlength=count).clip(min=1)[:, None]
+    style.cells(ax, shares, np.char.mod("%.0f", shares), cmap="Blues", vmin=0, vmax=100)
+    style.name_ticks(ax, "x", names, 20)
+    style.name_ticks(ax, "y", names, 20)
+    ax.set(xlabel="predicted", ylabel="true")
+    return ax
+
+
+def predicted(
+    results: xr.Dataset, target: str | None = None, variant: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """In regression, what the first seed gave each test image against its true value, for one column."""
+    names = results["target"].values.tolist() if "truth" in results else []
+    if not names or target not in (None, *names):
+        raise InputError(f"there is no regression target {target!r}; {suggest(target, names)}")
+    ax, output = style.axes(ax), names.index(target or names[0])
+    truth, _, scores, _ = _answer(results, variant).predictions
+    assert scores is not None
+    step = 1 + len(truth) // _MOST_POINTS
+    truth, given = truth[::step, output], scores[0, ::step, output]
+    opacity = np.clip(300 / len(truth), 0.12, 0.7)
+    ax.plot(truth, given, "o", color=style.COLOURS[0], markersize=3, markeredgewidth=0, alpha=opacity, rasterized=True)
+    ax.plot([truth.min(), truth.max()], [truth.min(), truth.max()], color=_GREY, linestyle="--", linewidth=1)
+    ax.set(xlabel=f"true {label(names[output])}", ylabel=f"predicted {label(names[output])}")
+    return ax
+
+
+def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
+    """Each person's accuracy or mean absolute error, from the lowest; the dashed line is the mean over images."""
+    ax, metric, table = style.axes(ax), tested.known_metrics(results)[0], tables.people(results)
+    table = table[table["variant"] == _answer(results, variant).variant].sort_values(metric.name, kind="stable")
+    values = scale_of(metric) * table[metric.name].to_numpy()
+    ax.stairs(values, np.arange(len(values) + 1) - 0.5, fill=True, color=style.COLOURS[0])
+    ax.axhline(np.average(values, weights=table["tests"]), color=style.COLOURS[1], linestyle="--", linewidth=1)
+    style.name_ticks(ax, "x", table["subject"].tolist(), 40)
+    ax.set(xlim=(-0.5, len(values) - 0.5), ylabel=axis_title(metric), xlabel="person")
+    if metric.scale == "share":
+        ax.set_ylim(0, 100)
+    return ax
+
+
+def _answer(results: xr.Dataset, variant: str | None) -> Answer:
+    found = {answer.variant: answer for answer in answers(results)}
+    if variant is not None and variant not in found:
+        raise InputError(f"there is no variant {variant!r}; {suggest(variant, found)}")
+    return found[variant] if variant is not None else next(iter(found.values()))

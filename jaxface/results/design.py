@@ -1,0 +1,73 @@
+"""The labels of a sweep's axes, which is what it takes to lay its results out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxface.interfaces.metrics import AUC, Metric
+from jaxface.interfaces.progress import marks_for
+from jaxface.interfaces.source import Fold
+from jaxface.interfaces.task import Task
+from jaxface.results.layout import number_repeats
+
+OF_CLASSES = ("train_mse", "test_mse", "train_accuracy", "test_accuracy", "partiality", "seconds", "balanced_accuracy")
+OF_VALUES = ("train_mse", "test_mse", "train_mae", "test_mae", "seconds")
+# A run's share of the results and of the tables that are made from them, besides its curves and predictions.
+_BYTES_PER_RUN = 1200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """Row i of the results is the trial `distinct[i]`, since variants may share a setting.
+
+    Attributes:
+        values: the names of what each run reports, if not those that suit the task.
+        targets: each row's truth, or zeros if there is no task.
+    """
+
+    variants: list[str]
+    distinct: np.ndarray
+    swept: dict[str, list[Any]]
+    seeds: Sequence[int]
+    outer: list[Fold]
+    inner: list[Fold]
+    epochs: int
+    task: Task | None
+    metric: Metric
+    targets: np.ndarray
+    values: Sequence[str] = ()
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(trial, fold, seed)."""
+        return int(self.distinct.max()) + 1, len(self.outer), len(self.seeds)
+
+    @property
+    def run_values(self) -> Sequence[str]:
+        return self.values or (OF_VALUES if self.task and self.task.is_regression else OF_CLASSES)
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """The repeat of each outer fold. Within a repeat, no image is tested twice."""
+        return number_repeats([fold.test for fold in self.outer], len(self.targets))
+
+    @property
+    def keeps_scores(self) -> bool:
+        """Whether each seed's outputs are kept, and not just its classes."""
+        return self.task is not None and (self.task.is_regression or self.metric is AUC)
+
+    @property
+    def bytes(self) -> float:
+        """About what the results take in memory."""
+        trials, folds, seeds = self.shape
+        tests = (self.repeats[-1] + 1) * len(self.targets)
+        outputs = self.task.outputs if self.task else 0
+        runs = trials * seeds * folds * (_BYTES_PER_RUN + 12 * marks_for(self.epochs))
+        predictions = trials * seeds * tests * (2 + 4 * outputs * self.keeps_scores)
+        ensembles = trials * tests * outputs * 12
+        inner = trials * seeds * len(self.inner) * 16 * (4 if self.metric.is_mean else 3 * outputs)
+        rows_of_folds = (9 * folds + 8 * len(self.inner)) * len(self.targets)
+        return float(runs + predictions + ensembles + inner + rows_of_folds)
