@@ -13,8 +13,8 @@ import pytest
 from support import COMMAND, blobs, cli, same_results
 
 import jaxface
-from jaxface.engine.bench import Bench
 from jaxface.engine.jobs import Block
+from jaxface.engine.store import Store
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 SWEEP = "seeds = 6\n[data]\nsource = 'a.npz'\n[split]\nfolds = 4\n[train]\nlearning_rate = [0.1, 0.5]\nepochs = 12000\n"
@@ -39,10 +39,15 @@ def start(sweep, *arguments):
     )
 
 
+def has_trained_work():
+    """Baselines are stored first, and have no form."""
+    return any(result.form for folder in Path("out").glob(".jaxface/work/*") for result in Store(folder).read())
+
+
 def wait_for_stored_work(process):
-    while len(list(Path("out").glob(".jaxface/work/*/*.npz"))) < 2:
+    while not has_trained_work():
         assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 @posix
@@ -75,15 +80,15 @@ def test_two_processes_share_a_folder(sweep, unbroken):
 
 
 def test_only_new_work_is_trained_and_none_is_stale(monkeypatch):
-    trained, run = [], Bench.run
-    monkeypatch.setattr(
-        Bench,
-        "run",
-        lambda bench, job, report: (
-            trained.extend(job.seeds if isinstance(job, Block) else ()),
-            run(bench, job, report),
-        )[1],
-    )
+    trained = []
+    run_block = Block.run
+
+    def run_and_count(block, *arguments):
+        if block.is_reported:
+            trained.extend(block.seeds)
+        return run_block(block, *arguments)
+
+    monkeypatch.setattr(Block, "run", run_and_count)
 
     def count(faces, **keys):
         trained.clear()
