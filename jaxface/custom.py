@@ -14,13 +14,14 @@ from jaxface.config import axes
 from jaxface.config.grid import check_size, read_seeds
 from jaxface.engine.experiment import Experiment
 from jaxface.errors import InputError, some
-from jaxface.estimators.baselines import BASELINES
+from jaxface.estimators.baselines import baselines_for
 from jaxface.estimators.descent import GradientDescent
 from jaxface.estimators.own_loss import OwnLoss
 from jaxface.interfaces.examples import Parts
 from jaxface.interfaces.keys import Keys, checked_arguments, parameters, plain, show
+from jaxface.interfaces.metrics import choose_metric
 from jaxface.interfaces.records import Trial
-from jaxface.results.collect import Design
+from jaxface.results.design import Design
 from jaxface.runner import Description, run_experiment
 from jaxface.system import digest, say
 from jaxface.training.objective import check_factory
@@ -46,6 +47,7 @@ def sweep_model(
     validation: Any = None,
     metrics: Mapping[str, Callable[..., Any]] | None = None,
     predict: Callable[..., Any] | None = None,
+    metric: str | None = None,
     title: str = "Sweep",
     groups: Any = None,
     split: Mapping[str, Any] | None = None,
@@ -72,6 +74,7 @@ def sweep_model(
         epochs: passes over the training rows.
         metrics: further functions of `(params, batch)`, reported for each part and as curves.
         predict: `predict(params, x)` → (example, class) scores, for batches `(x, labels)`. It adds accuracy.
+        metric: with `predict`, what leads the headline and chooses settings, as in a sweep. Without, that is the loss.
         title: of the report.
         groups: the person, say, of each training row, so that none is on two sides of a split. With `test` or
             `validation`, a dict that has the groups of each part.
@@ -127,9 +130,10 @@ def sweep_model(
             )
         )
     number = {point: position for position, point in enumerate(dict.fromkeys(points))}
-    if predict:
+    if source.task:
         trials += [
-            Trial(name=name, preprocessing=FLAT, estimator=item, is_baseline=True) for name, item in BASELINES.items()
+            Trial(name=name, preprocessing=FLAT, estimator=item, is_baseline=True)
+            for name, item in baselines_for(source.task).items()
         ]
 
     parts = ["train", *(part for part in ("validation", "test") if len(getattr(splits.outer[0], part)))]
@@ -144,7 +148,8 @@ def sweep_model(
         outer=splits.outer,
         inner=splits.inner,
         epochs=epochs,
-        metrics=[*names, "seconds"],
+        values=[*names, "seconds"],
+        metric=choose_metric(metric, source.task),
         task=source.task,
         targets=population.labels,
     )

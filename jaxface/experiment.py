@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from jaxface.config.files import SweepLike, read_sweep
+from jaxface.data.faces import Faces
 from jaxface.engine.jobs import Block
 from jaxface.engine.plan import Plan
 from jaxface.errors import some
@@ -28,6 +29,7 @@ def run(
     cluster: Any = None,
     memory: float | None = None,
     keep_params: bool = False,
+    test_data: DataLike = None,
 ) -> xr.Dataset:
     """Train every setting, fold and seed of a sweep, and return the stacked results.
 
@@ -40,8 +42,11 @@ def run(
         cluster: a Dask `Client`, or a scheduler's address.
         memory: the gigabytes that a block of runs may take.
         keep_params: whether the results hold every tested model's parameters, for `get_params`.
+        test_data: a second source or set of faces, which only tests, in place of the sweep's `[test_data]`.
     """
-    study = prepare(read_sweep(sweep, overrides), data)
+    if isinstance(data, Faces) and "task" in data.options:  # the defaults of a setting follow the task
+        overrides = {"data.task": data.options["task"], **(overrides or {})}
+    study = prepare(read_sweep(sweep, overrides), data, test_data)
     study.announce()
     return run_study(study, None if out is None else Path(out), report, cluster, memory, keep_params)
 
@@ -67,13 +72,13 @@ def describe_plan(study: Study, out: Path, memory: float | None) -> str:
     forms = sorted({group.batch.form.replace("gram", "Gram") for group in plan.groups} - {""})
     lines = {
         "data": f"{len(cohort.labels):,} images of {len(cohort.people) or 'unknown'} people from {cohort.title}",
-        "classes": some(cohort.classes),
+        "targets" if cohort.task.is_regression else "classes": some(cohort.task.names),
         "split": study.splits.description,
         "settings": f"{len(study.sweep.rows):,}, with {len(study.sweep.seeds):,} seeds",
         "runs": f"{plan.runs:,}, of which {plan.inner_runs:,} choose settings and {stored:,} are stored",
         "blocks": f"{blocks:,}, on {hardware.devices} × {hardware.kind}",
         "compilations": f"{len(programs)}" + (f", in the {' and '.join(forms)} form" if forms else ""),
-        "memory": f"about {(plan.peak_bytes() + 2 * study.design.bytes) / 2**30:.1f} GB",
+        "memory": f"about {(plan.peak_bytes() + study.design.bytes) / 2**30:.1f} GB",
         "folder": str(out),
     }
     return "\n".join(f"{name:<14}{one_line(text)}" for name, text in lines.items())

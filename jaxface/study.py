@@ -55,7 +55,7 @@ class Study:
 
     @cached_property
     def source(self) -> Pipeline:
-        return Pipeline(self.cohort, self.sweep.report.faces)
+        return Pipeline(self.cohort, self.sweep.report.faces, self.sweep.split.seed)
 
     def experiment(self, keep_params: bool = False) -> Experiment:
         """A trial for each distinct setting, and then the baselines."""
@@ -64,9 +64,16 @@ class Study:
         preprocessings: dict[tuple, Preprocessing] = {}
         trials = []
         for setting, name in self.settings.items():
-            tables = setting.image, setting.augment, setting.features, setting.projection
+            tables = (
+                setting.image,
+                setting.augment,
+                setting.features,
+                setting.projection,
+                setting.train.get("loss"),
+                setting.train.get("people"),
+            )
             if tables not in preprocessings:
-                preprocessings[tables] = make_preprocessing(setting)
+                preprocessings[tables] = make_preprocessing(setting, self.cohort.task)
             estimator = make_estimator(setting)
             trials.append(
                 Trial(

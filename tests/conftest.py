@@ -12,6 +12,8 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{CACHE.name}/compiled"
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+# The tests' data is tiny, so their time goes into compiling. XLA's own passes stay on, and LLVM's are off.
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0".strip()
 os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

@@ -11,9 +11,9 @@ from support import offered, write_images
 
 import jaxface
 from jaxface import InputError
+from jaxface.config.files import parse_overrides, read_sweep
 from jaxface.data.mirroring import mirror_classes
 from jaxface.data.names import in_order
-from jaxface.config.files import parse_overrides, read_sweep
 from jaxface.study import prepare
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (24, 6, 5), np.uint8)

@@ -6,6 +6,7 @@ from jaxface.estimators.scikit import ScikitLearn, is_scikit
 from jaxface.estimators.supervised import UPDATES, Supervised
 from jaxface.interfaces.estimator import Estimator
 from jaxface.interfaces.keys import Keys
+from jaxface.interfaces.task import Task
 from jaxface.interfaces.transform import Transform
 from jaxface.networks.network import Network
 from jaxface.transforms.augment import Augment
@@ -15,9 +16,10 @@ from jaxface.transforms.lighting import Lighting
 from jaxface.transforms.pipeline import Preprocessing
 from jaxface.transforms.projection import make_projection
 from jaxface.transforms.scaling import Centring, Scaling
+from jaxface.transforms.targets import TargetScaling
 
 
-def make_preprocessing(setting: Setting) -> Preprocessing:
+def make_preprocessing(setting: Setting, task: Task) -> Preprocessing:
     features = setting.features
     projection = setting.projection
     steps: list[Transform] = []
@@ -33,10 +35,12 @@ def make_preprocessing(setting: Setting) -> Preprocessing:
 
     if features["center"] == "person":
         steps.append(Centring())
+    if task.is_regression and "loss" in setting.train and not setting.train["loss"].is_own:
+        steps.append(TargetScaling())  # a user's own loss gets the values as they are
     steps.append(Scaling(features["scaling"]))
     if projection["kind"].target is not None:
         steps.append(make_projection(projection["kind"].target, projection.without(["kind"])))
-    return Preprocessing(setting.view, Augment(**setting.augment), tuple(steps))
+    return Preprocessing(setting.view, Augment(**setting.augment), tuple(steps), setting.train.get("people"))
 
 
 def make_estimator(setting: Setting) -> Estimator:
@@ -50,11 +54,17 @@ def make_estimator(setting: Setting) -> Estimator:
 def _gradient_descent(network: Network, model_keys: Keys, train: Keys) -> GradientDescent:
     optimizer = train["optimizer"]
     loss = train["loss"]
-    keys = {f"model.{name}": value for name, value in model_keys.items()}
+    keys = {f"model.{name}": value for name, value in model_keys.items() if name in network.keys}
     keys |= {f"train.{name}": train[name] for name in (*optimizer.keys, *loss.keys) if name in train}
     schedule = {name: train[name] for name in SCHEDULE_KEYS if name in train and name not in optimizer.keys}
     if schedule.get("schedule", "constant") != "constant" or schedule.get("warmup"):
         keys |= {f"train.{name}": value for name, value in schedule.items()}
         keys[UPDATES] = 0.0  # each fold fills it in
-    objective = Supervised(keys=Keys(keys), network=network, example_loss=loss.target, factory=optimizer.target)
+    objective = Supervised(
+        keys=Keys(keys),
+        network=network,
+        example_loss=loss.target,
+        factory=optimizer.target,
+        balances_classes=model_keys.get("class_weight") == "balanced",
+    )
     return GradientDescent(objective, **{name: train[name] for name in SHARED_KEYS["train"] if name in train})

@@ -107,11 +107,11 @@ def _draft(document: Document, overrides: Document, name: str, folder: Path) -> 
         raise InputError("variants are written [[variant]], with two brackets.")
     variants = [flatten(variant) for variant in variants]
     keys = flatten(document)
-    for key in ("data.source", "data.root"):
+    for key in ("data.source", "data.root", "test_data.source", "test_data.root"):
         path = keys.get(key)
         if not isinstance(path, str):
             continue
-        if key == "data.root" or path not in NAMED_SOURCES:
+        if key.endswith(".root") or path not in NAMED_SOURCES:
             keys[key] = str(folder / Path(path.replace("\\", "/")).expanduser())
 
     had_ranges = has_ranges(keys, *variants)

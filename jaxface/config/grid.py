@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pydantic
 
 from jaxface.config import axes
-from jaxface.data.options import Data, Split, read_split
+from jaxface.data.options import Data, Split, TestData, read_split
 from jaxface.errors import InputError, brief, suggest
 from jaxface.interfaces.keys import Count, Options, Seed, Texts, show
 
@@ -18,6 +18,7 @@ MAX_RUNS = 5_000_000
 MAX_SETTINGS = 200_000
 AXIS_TABLES = ("image", "augment", "features", "projection", "model", "train")
 _OF_A_VARIANT = ("name", "optional", "together", "samples")
+_PEOPLE = "train.people"
 _SEEDS = pydantic.TypeAdapter(list[Seed])
 Document = dict[str, Any]
 
@@ -25,6 +26,7 @@ Document = dict[str, Any]
 class Top(Options):
     title: str = ""
     seeds: Count = 20
+    metric: str | None = None
     compare: Texts = ()
     together: list = []
     samples: Count | None = None
@@ -34,7 +36,7 @@ class Report(Options, title="report"):
     faces: bool = False
 
 
-OPTION_TABLES: dict[str, type[Options]] = {"data": Data, "split": Split, "report": Report}
+OPTION_TABLES: dict[str, type[Options]] = {"data": Data, "test_data": TestData, "split": Split, "report": Report}
 
 
 class Row(NamedTuple):
@@ -50,7 +52,9 @@ class Sweep:
     name: str
     title: str
     seeds: tuple[int, ...]
+    metric: str | None
     data: Data
+    test_data: TestData | None
     split: Split
     report: Report
     rows: tuple[Row, ...]
@@ -87,7 +91,7 @@ def expand(flat: Document, variants: list[Document], name: str, folder: Path) ->
     for key in flat:
         check_table(key)
     seeds = read_seeds(flat.get("seeds", Top().seeds))
-    top = Top.checked({key: flat[key] for key in ("title", "compare", "samples") if key in flat})
+    top = Top.checked({key: flat[key] for key in ("title", "metric", "compare", "samples") if key in flat})
     tables = nest(flat)
     split = read_split(tables.get("split", {}))
     data = Data.checked(tables.get("data", {}))
@@ -95,13 +99,19 @@ def expand(flat: Document, variants: list[Document], name: str, folder: Path) ->
     shared = {key: value for key, value in flat.items() if key.partition(".")[0] in AXIS_TABLES}
     given = shared | {key: value for variant in variants for key, value in variant.items() if "." in key}
     grids = _grids(shared, variants, flat, given, split.seed)
-    check_size(sum(map(axes.size, grids.values())), len(seeds), (split.folds or 1) * split.repeats)
+    check_size(
+        sum(map(axes.size, grids.values())),
+        len(seeds),
+        (split.folds if isinstance(split.folds, int) else 1) * split.repeats,
+    )
     for key in top.compare:
         if key not in given:
             raise InputError(f"compare names {key}, which the sweep does not set; {suggest(key, given)}")
 
     optional = {str(variant["name"]).strip() for variant in variants if variant.get("optional")}
-    rows = _rows(grids, top.compare, name, optional, folder)
+    rows = _rows(
+        grids, tuple(key for key in top.compare if key != _PEOPLE), name, optional, folder, data.task == "regression"
+    )
     swept = []
     for key, value in given.items():
         if isinstance(value, list) or axes.is_range(value) or any(key in variant for variant in variants):
@@ -110,7 +120,9 @@ def expand(flat: Document, variants: list[Document], name: str, folder: Path) ->
         name=name,
         title=top.title or name,
         seeds=seeds,
+        metric=top.metric,
         data=data,
+        test_data=TestData.checked(tables["test_data"]) if "test_data" in tables else None,
         split=split,
         report=report,
         rows=rows,
@@ -147,7 +159,12 @@ def check_table(key: str) -> None:
     table, dot, name = key.partition(".")
     if key in Top.model_fields:
         return
-    if dot and name in Top.model_fields and table in (*AXIS_TABLES, *OPTION_TABLES) and table != "model":
+    if (
+        dot
+        and name in Top.model_fields
+        and table in (*AXIS_TABLES, *OPTION_TABLES)
+        and table not in ("model", "features")
+    ):
         raise InputError(f"unknown key {key}; {name} belongs at the top of the file, above every [table].")
     if not dot or table not in (*AXIS_TABLES, *OPTION_TABLES):
         hint = suggest(table, [*AXIS_TABLES, *OPTION_TABLES, *Top.model_fields, "variant"])
@@ -182,14 +199,19 @@ def _grids(
 
 
 def _rows(
-    grids: dict[str, list[axes.Axis]], compare: tuple[str, ...], name: str, optional: set[str], folder: Path
+    grids: dict[str, list[axes.Axis]],
+    compare: tuple[str, ...],
+    name: str,
+    optional: set[str],
+    folder: Path,
+    is_regression: bool,
 ) -> tuple[Row, ...]:
     # The kinds need JAX, which a mistake found so far did not have to wait for.
     from jaxface.config.kinds import Kinds
     from jaxface.config.settings import Resolver
     from jaxface.config.unused import check_used
 
-    resolver = Resolver(Kinds(folder))
+    resolver = Resolver(Kinds(folder), is_regression)
     by_variant: dict[str, dict[Row, None]] = {}
     given: set[str] = set()
     for variant, grid in grids.items():
@@ -197,6 +219,8 @@ def _rows(
             given.update(point)
             setting = resolver.resolve(nest(point))
             compared = [show(value) for key in compare if (value := setting.value(key)) is not None]
+            if people := setting.value(_PEOPLE):  # more people always win, so their number is never chosen
+                compared.append(f"{people} people")
             title = ", ".join(filter(None, [variant, *compared])) or name
             row = Row(title, setting, variant in optional)
             by_variant.setdefault(row.variant, {})[row] = None

@@ -38,6 +38,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     },
     "train.loss": {
         "mse": losses.mse,
+        "mae": losses.mae,
         "cross-entropy": losses.cross_entropy,
         "hinge": losses.hinge,
         "perceptron": losses.perceptron,

@@ -8,11 +8,19 @@ from jaxface.config.kinds import OWN, Kinds
 from jaxface.config.settings import Resolver, Setting
 from jaxface.errors import InputError, some
 
-# What a model no longer needs once it is trained.
-_FOR_PREDICTING = {"optimizer": "adam", "loss": "cross-entropy"}
+
+def _own_loss(outputs: Any, targets: Any) -> Any:
+    """Stands for a user's loss in a trained model, which is traced but never trained."""
+    return outputs.sum(axis=-1)
 
 
-def restore(text: str, network: Any = None, sweep: SweepLike | None = None, is_trained: bool = False) -> Setting:
+def restore(
+    text: str,
+    network: Any = None,
+    sweep: SweepLike | None = None,
+    is_trained: bool = False,
+    is_regression: bool = False,
+) -> Setting:
     """The setting that `Setting.to_json` gave, with the user's own objects from `network` or `sweep`."""
     tables = json.loads(text)
     settings = []
@@ -22,11 +30,9 @@ def restore(text: str, network: Any = None, sweep: SweepLike | None = None, is_t
         if json.loads(setting.to_json()) == tables:
             return setting
 
-    if is_trained and tables["train"]:
+    if is_trained and "loss" in tables["train"]:
         loss = tables["train"]["loss"]
-        tables["train"] = dict(_FOR_PREDICTING)
-        if OWN not in loss:
-            tables["train"]["loss"] = loss
+        tables["train"] = {"optimizer": "adam", "loss": _own_loss if OWN in loss else loss}
     if settings:
         _borrow_kinds(tables, settings)
     missing = own_keys(tables)
@@ -37,7 +43,7 @@ def restore(text: str, network: Any = None, sweep: SweepLike | None = None, is_t
         names = some(f"{key} = {_value(tables, key)}" for key in missing)
         how = "network=, or the sweep as " if missing == ["model.kind"] else "the sweep as "
         raise InputError(f"this needs your own code ({names}), which is never saved; pass {how}sweep= or --sweep FILE.")
-    return Resolver(Kinds(None)).resolve(tables)
+    return Resolver(Kinds(None), is_regression).resolve(tables)
 
 
 def _borrow_kinds(tables: dict[str, dict], settings: list[Setting]) -> None:

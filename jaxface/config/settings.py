@@ -12,7 +12,7 @@ from jaxface.data.options import View
 from jaxface.errors import InputError
 from jaxface.estimators.descent import GradientDescent
 from jaxface.estimators.scikit import is_scikit
-from jaxface.interfaces.keys import Keys, Parameters, Share, parameters, show
+from jaxface.interfaces.keys import Count, Keys, Parameters, Share, parameters, show
 from jaxface.networks.network import Network
 from jaxface.training import optimizers
 from jaxface.transforms.projection import projection_keys
@@ -33,6 +33,14 @@ def _schedule(schedule: optimizers.Schedule = "constant", warmup: Share = 0.0) -
     """The keys that make a schedule of an optimiser's `learning_rate`."""
 
 
+def _weighting(class_weight: Literal["none", "balanced"] | None = None) -> None:
+    """The key that makes each class count the same in a loss."""
+
+
+def _learning_curve(people: Count | None = None) -> None:
+    """The key that limits how many people train, for any model."""
+
+
 # The keys of each table that belong to no kind.
 SHARED_KEYS: dict[str, Parameters] = {
     "image": IMAGE_KEYS,
@@ -43,6 +51,8 @@ SHARED_KEYS: dict[str, Parameters] = {
     "train": parameters(GradientDescent, skip=1),
 }
 SCHEDULE_KEYS = parameters(_schedule)
+WEIGHTING_KEYS = parameters(_weighting)
+PEOPLE_KEYS = parameters(_learning_curve)
 
 
 class Setting(NamedTuple):
@@ -76,7 +86,8 @@ def _name_object(value: Any) -> Any:
 class Resolver:
     """Makes the settings of one sweep, and remembers each table, since most settings share most of theirs."""
 
-    def __init__(self, kinds: Kinds) -> None:
+    def __init__(self, kinds: Kinds, is_regression: bool = False) -> None:
+        self._is_regression = is_regression
         self._kinds = kinds
         self._tables: dict[Any, Keys] = {}
         self._train_keys: dict[tuple[Kind, Kind], Parameters] = {}
@@ -101,11 +112,14 @@ class Resolver:
             train=table("train", self._train, model["kind"], features["kind"]),
         )
         _check(setting)
+        _check_task(setting, self._is_regression)
         return setting
 
     def _model(self, given: Given) -> dict[str, Any]:
         kind = self._kinds.find("model.kind", given.get("kind", "mlp"))
         keys = fill("model", kind.keys, given, keeps_types=is_scikit(kind.target))
+        if isinstance(kind.target, Network) and not self._is_regression:
+            keys |= fill("model", WEIGHTING_KEYS, given)
         # From zero, ReLU units get no gradient, and neither do the layers of a deeper net.
         if kind.name == "mlp" and "init" not in given and (keys["activation"] == "relu" or len(keys["hidden"]) > 1):
             keys["init"] = "glorot"
@@ -128,19 +142,20 @@ class Resolver:
         return {"kind": kind, **fill("projection", projection_keys(kind.target, given), given)}
 
     def _train(self, given: Given, model: Kind, features: Kind) -> dict[str, Any]:
+        limit = fill("train", PEOPLE_KEYS, given)
         if not isinstance(model.target, Network):
-            return {}
-        given = {**_suggested_training(model, features), **given}
+            return limit
+        given = {**_suggested_training(model, features), **({"loss": "mse"} if self._is_regression else {}), **given}
         optimizer = self._kinds.find("train.optimizer", given["optimizer"])
         loss = self._kinds.find("train.loss", given["loss"])
         if (optimizer, loss) not in self._train_keys:
             self._train_keys[optimizer, loss] = _train_keys(optimizer, loss)
-        if rate := _suggested_rate(optimizer, model, loss):
+        if rate := _suggested_rate(optimizer, model, is_bounded=loss.name == "mse" and not self._is_regression):
             given = {"learning_rate": rate, **given}
         keys = fill("train", self._train_keys[optimizer, loss], given)
         if not keys["early_stopping"]:
             del keys["max_fail"]
-        return {"optimizer": optimizer, "loss": loss, **keys}
+        return {"optimizer": optimizer, "loss": loss, **keys, **limit}
 
 
 def _train_keys(optimizer: Kind, loss: Kind) -> Parameters:
@@ -162,15 +177,38 @@ def _suggested_training(model: Kind, features: Kind) -> dict[str, Any]:
     return {"optimizer": "gdx" if finds_own_rate else "gdm", "loss": "mse"}
 
 
-def _suggested_rate(optimizer: Kind, model: Kind, loss: Kind) -> float | None:
+def _suggested_rate(optimizer: Kind, model: Kind, is_bounded: bool) -> float | None:
     if optimizer.name in ("gdm", "sgd"):  # the study's rates need logistic units to bound the gradient
         if model.name == "linear":
             return _LINEAR_RATE
-        return None if loss.name == "mse" else _UNBOUNDED_LOSS_RATE
+        return None if is_bounded else _UNBOUNDED_LOSS_RATE
     rate = optimizer.keys.get("learning_rate")
     if rate is not None and rate.default is inspect.Parameter.empty:
         return _RATE_WITHOUT_DEFAULT
     return None
+
+
+def _check_task(setting: Setting, is_regression: bool) -> None:
+    if not is_regression:
+        if setting.value("train.loss") == "mae":
+            raise InputError('train.loss = "mae" is for values; set data.task = "regression", or choose another loss.')
+        return
+    needs_classes = {
+        "train.loss": ("cross-entropy", "hinge", "perceptron"),
+        "features.kind": ("boosted-lbp",),
+        "projection.kind": (
+            "lda",
+            "slpp",
+            "sonpp",
+            "lsda",
+            *(["olpp"] if setting.projection.get("supervised") else []),
+        ),
+    }
+    for key, kinds in needs_classes.items():
+        if setting.value(key) in kinds:
+            raise InputError(
+                f"{key} = {setting.value(key)!r} needs classes, but data.task is regression; choose another."
+            )
 
 
 def _check(setting: Setting) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jaxface.config.grid import OPTION_TABLES, Top
 from jaxface.config.kinds import BUILT_IN, Kind, Kinds
-from jaxface.config.settings import SCHEDULE_KEYS, SHARED_KEYS, Setting
+from jaxface.config.settings import PEOPLE_KEYS, SCHEDULE_KEYS, SHARED_KEYS, WEIGHTING_KEYS, Setting
 from jaxface.errors import InputError, suggest
 from jaxface.interfaces.keys import Keys, parameters
 from jaxface.transforms.projection import Projection
@@ -14,7 +14,8 @@ def built_in_keys() -> dict[str, list[str]]:
     """Every key that some built-in kind has, by table."""
     tables = {table: list(options.model_fields) for table, options in OPTION_TABLES.items()}
     tables |= {table: list(keys) for table, keys in SHARED_KEYS.items()}
-    tables["train"] += SCHEDULE_KEYS
+    tables["train"] += [*SCHEDULE_KEYS, *PEOPLE_KEYS]
+    tables["model"] += WEIGHTING_KEYS
     tables["projection"] += parameters(Projection, skip=2)
     for key, names in BUILT_IN.items():
         table, role = key.split(".")

@@ -18,10 +18,10 @@ def join(first: Cohort, second: Cohort, shared_people: bool | None) -> Cohort:
 
     `shared_people` is the user's word on whether a name means the same person in both.
     """
-    for view, pixels in first.pixels.items():
-        if pixels.shape[1:] != second.pixels[view].shape[1:]:
+    for view, own in first.pixels.items():
+        if own.shape[1:] != second.pixels[view].shape[1:]:
             raise InputError(
-                f"the rows of {first.title} have shape {pixels.shape[1:]} and those of {second.title} "
+                f"the rows of {first.title} have shape {own.shape[1:]} and those of {second.title} "
                 f"{second.pixels[view].shape[1:]}; give images one size with image.height and image.width."
             )
     targets, notices = _targets(first, second)
@@ -108,5 +108,5 @@ def _people(first: Cohort, second: Cohort, are_shared: bool | None) -> tuple[lis
 
 
 def _copies(first: Cohort, second: Cohort, views: list[np.ndarray]) -> np.ndarray:
-    thumbnails = [cohort.thumbnails() for cohort in (first, second)]
-    return find_copies(views, None if thumbnails[0] is None else np.concatenate(thumbnails))
+    ours, theirs = first.thumbnails(), second.thumbnails()
+    return find_copies(views, None if ours is None or theirs is None else np.concatenate([ours, theirs]))

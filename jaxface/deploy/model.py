@@ -26,7 +26,7 @@ from jaxface.interfaces.transform import State
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _EXPECTED = "a model from `jaxface export`"
 
 
@@ -44,15 +44,19 @@ class Model:
     setting: Setting
     saved_setting: str
     label: str
-    classes: list[str]
+    task: Task
     shape: tuple[int, ...]
     states: tuple[State, ...]
     arrays: dict[str, np.ndarray]
     origin: str
     habits: Habits
 
+    @property
+    def classes(self) -> list[str]:
+        return [] if self.task.is_regression else list(self.task.names)
+
     def predict(self, images: Any, people: People = None) -> "pd.DataFrame":
-        """A row for each image: its `label`, and a `score_<class>` for each class.
+        """A row for each image: its `label` and a `score_<class>` for each class, or a column for each value.
 
         Args:
             images: a path or a list of them, what `jaxface.load` returned, or an array of grey levels.
@@ -67,17 +71,24 @@ class Model:
         subjects = None
         if self._is_centred:
             subjects = naming.number_people(queries.names, self._people(images, queries, people))
-        x = make_preprocessing(self.setting).apply(self.states, queries.pixels, subjects)
+        preprocessing = make_preprocessing(self.setting, self.task)
+        x = preprocessing.apply(self.states, queries.pixels, subjects)
         estimator = make_estimator(self.setting)
-        scores = estimator.predict_exported(self.arrays, estimator.inputs(x), Task(tuple(self.classes)))
-        columns: dict[str, list] = {"image": queries.names, "label": [self.classes[i] for i in scores.argmax(axis=1)]}
-        columns |= {f"score_{name}": scores[:, i].tolist() for i, name in enumerate(self.classes)}
+        scores = estimator.predict_exported(self.arrays, estimator.inputs(x), self.task)
+        scores = preprocessing.restore(self.states, scores)
+        columns: dict[str, list] = {"image": queries.names}
+        if self.task.is_regression:
+            columns |= {name: scores[:, i].tolist() for i, name in enumerate(self.task.names)}
+        else:
+            columns["label"] = [self.task.names[i] for i in scores.argmax(axis=1)]
+            columns |= {f"score_{name}": scores[:, i].tolist() for i, name in enumerate(self.task.names)}
         if self.setting.view.crop == "face":
             columns["face_found"] = (~queries.missed).tolist()
         return columns
 
     def describe(self) -> str:
-        text = f"A model ({self.setting.model['kind']}) of the {self.label} ({', '.join(self.classes)}): {self.origin}."
+        classes = f" ({', '.join(self.classes)})" if self.classes else ""
+        text = f"A model ({self.setting.model['kind']}) of the {self.label}{classes}: {self.origin}."
         if "features" in self.arrays:
             text += " The file holds the features of every training image, so share it only as you would the images."
         elif self.setting.value("projection.kind") != "none":
@@ -96,6 +107,7 @@ class Model:
             "jaxface": __version__,
             "label": self.label,
             "classes": self.classes,
+            "targets": self.task.names if self.task.is_regression else [],
             "shape": self.shape,
             "origin": self.origin,
             "setting": json.loads(self.saved_setting),
@@ -142,13 +154,17 @@ def load_model(path: str | os.PathLike[str], network: Any = None, *, sweep: Swee
         if set(arrays.pop("_names")) != {"header", *arrays}:
             raise KeyError("an array")
         saved_setting = json.dumps(header["setting"])
-        setting = restore(saved_setting, network, sweep, is_trained=True)
-        states = tuple({name: arrays.pop(name) for name in step.saved} for step in make_preprocessing(setting).steps)
+        targets = header.get("targets", [])
+        task = Task(tuple(targets or header["classes"]), is_regression=bool(targets))
+        setting = restore(saved_setting, network, sweep, is_trained=True, is_regression=task.is_regression)
+        states = tuple(
+            {name: arrays.pop(name) for name in step.saved} for step in make_preprocessing(setting, task).steps
+        )
         return Model(
             setting=setting,
             saved_setting=saved_setting,
             label=header["label"],
-            classes=header["classes"],
+            task=task,
             shape=tuple(header["shape"]),
             states=states,
             arrays=arrays,

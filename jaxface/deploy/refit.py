@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -24,7 +25,8 @@ from jaxface.errors import InputError, some, suggest
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Params, Trial
 from jaxface.results.answers import best_settings, ranking
-from jaxface.results.io import checked, open_results
+from jaxface.results.io import checked, open_results, versions
+from jaxface.results.layout import VALIDATION
 from jaxface.study import OWN_SETTINGS, DataLike, open_faces
 from jaxface.training.tiling import local_hardware
 from jaxface.transforms.pipeline import Pipeline
@@ -62,16 +64,17 @@ def export(
     saved = results["resolved"].values[position]
     key = results["trial"].values[position] if own_keys(json.loads(saved)) else None
     is_remembered = network is None and sweep is None and key in OWN_SETTINGS
-    chosen = OWN_SETTINGS[key] if is_remembered else restore(saved, network, sweep)
+    chosen = OWN_SETTINGS[key] if is_remembered else restore(saved, network, sweep, is_regression="truth" in results)
     cohort = _read_again(results, Data.checked(json.loads(results.attrs["data"])), data, chosen)
-    if cohort.fingerprint != results.attrs["data_fingerprint"]:
+    if cohort.fingerprint != results.attrs.get("train_fingerprint", results.attrs["data_fingerprint"]):
         raise InputError(
             f"{cohort.source} is not the data that the sweep ran on; name that with --data, or run the sweep again."
         )
 
-    stops_early = bool(chosen.train.get("early_stopping") and (results["role"] == "validation").any())
+    stops_early = bool(chosen.train.get("early_stopping") and (results["role_code"].values == VALIDATION).any())
     fold = final_fold(cohort, Split.checked(json.loads(results.attrs["split_spec"])), stops_early)
-    trial = Trial(name=saved, preprocessing=make_preprocessing(chosen), estimator=make_estimator(chosen))
+    preprocessing = replace(make_preprocessing(chosen, cohort.task), people=None)
+    trial = Trial(name=saved, preprocessing=preprocessing, estimator=make_estimator(chosen))
     experiment = Experiment(
         source=Pipeline(cohort),
         trials=[trial],
@@ -82,7 +85,8 @@ def export(
         makes_artifacts=False,
     )
     plan = Plan(experiment, local_hardware())
-    if is_remembered and plan.keys != [key]:
+    # Another version of JAX traces another program from the same code, which says nothing about the code.
+    if key is not None and results.attrs["versions"] == versions() and plan.keys != [key]:
         raise InputError("your own code, or a global that it reads, has changed since the sweep; run it again.")
     arrays = trial.estimator.to_arrays(_fit(plan))
     name = f"setting {results['setting'].values[position]} of “{results['variant'].values[position]}”"
@@ -90,7 +94,7 @@ def export(
         setting=chosen,
         saved_setting=saved,
         label=cohort.label,
-        classes=cohort.classes,
+        task=cohort.task,
         shape=cohort.pixels[chosen.view].shape[1:],
         states=experiment.source.fold_data(trial.preprocessing, fold).states,
         arrays=arrays,

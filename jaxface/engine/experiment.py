@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from jaxface.interfaces.records import Trial
 from jaxface.interfaces.source import Fold, Source
@@ -26,6 +27,6 @@ class Experiment:
     keep_params: bool = False
     makes_artifacts: bool = True
 
-    @property
+    @cached_property
     def folds(self) -> list[Fold]:
         return [*self.outer, *self.inner]

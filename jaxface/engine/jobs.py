@@ -59,7 +59,8 @@ class Block(Job):
             values[name] = np.full(len(self.which), value)
         if fits.train_scores is not None and source.task is not None:
             with np.errstate(invalid="ignore", over="ignore"):  # a run may have diverged
-                measured = source.task.measure(fits.train_scores, source.targets[fold.train])
+                scores = source.restore(self.preprocessing, data, fits.train_scores)
+                measured = source.task.measure(scores, source.training_targets(self.preprocessing, fold))
             values = {f"train_{name}": value for name, value in measured.items()} | values
 
         artifacts = []
@@ -73,6 +74,9 @@ class Block(Job):
         fits = replace(
             fits,
             train_scores=None,
+            test_scores=None
+            if fits.test_scores is None
+            else source.restore(self.preprocessing, data, fits.test_scores),
             values=values,
             curves=fits.curves if self.is_reported else {},
             params=fits.params if self.keep_params else None,

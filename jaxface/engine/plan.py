@@ -55,7 +55,8 @@ class Plan:
         self.keys = []
         self.is_random = np.zeros(len(trials), bool)
         for number, (trial, problem) in enumerate(zip(trials, self.problems, strict=True)):
-            self.keys.append(_key(trial.name, contents[trial.preprocessing], trial.estimator.content(problem)))
+            name = (trial.name, trial.preprocessing) if trial.is_baseline else trial.name  # no setting names its inputs
+            self.keys.append(_key(name, contents[trial.preprocessing], trial.estimator.content(problem)))
             self.is_random[number] = trial.estimator.is_random(problem)
         self.fold_keys = [
             _key(number if number in outer else None, fold.train, fold.validation, fold.test, *_flat(fold.serves))

@@ -1,4 +1,4 @@
-"""What any model should beat: the majority class, and the nearest neighbour on the raw inputs."""
+"""What any model should beat: the majority class or the mean, and the nearest neighbour on the raw inputs."""
 
 from dataclasses import dataclass
 
@@ -21,9 +21,11 @@ _SHARED_ROWS = 1024
 
 @dataclass(frozen=True)
 class Constant(Estimator):
-    """The same scores for every example: each class's share of the training rows."""
+    """The same scores for every example: each class's share of the training rows, or their mean values."""
 
     def fit(self, train: Examples, task: Task, seed: int) -> dict[str, np.ndarray]:
+        if task.is_regression:
+            return {"scores": train.y.mean(axis=0)}
         return {"scores": np.bincount(train.y, minlength=task.outputs) / len(train.y)}
 
     def predict(self, params: dict[str, np.ndarray], x: np.ndarray, task: Task) -> np.ndarray:
@@ -41,7 +43,8 @@ class RawNeighbor(Neighbors):
         return super().predict(params, x, task)
 
 
-BASELINES = {"majority class": Constant(), "nearest neighbour": RawNeighbor()}
+def baselines_for(task: Task) -> dict[str, Estimator]:
+    return {"training mean" if task.is_regression else "majority class": Constant(), "nearest neighbour": RawNeighbor()}
 
 
 def nearest_bytes(queries: np.ndarray, train: np.ndarray) -> np.ndarray:

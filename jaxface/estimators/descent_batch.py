@@ -10,7 +10,7 @@ from jaxtyping import PyTree
 
 from jaxface import devices
 from jaxface.estimators import weights
-from jaxface.estimators.supervised import ACTIVE_UNITS, UPDATES, Supervised
+from jaxface.estimators.supervised import ACTIVE_UNITS, UPDATES, Supervised, sample_targets
 from jaxface.interfaces.estimator import Batch, Estimator, Runs
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.records import Fits, Params
@@ -49,7 +49,7 @@ class DescentBatch(Batch):
         trainer = self.trainer_for(data.parts, task)
         objective = trainer.objective
         shape = objective.shape if isinstance(objective, Supervised) else None
-        key = trainer.form, self.sizes, shape
+        key = trainer.form, self.sizes, shape, isinstance(objective, Supervised) and objective.balances_classes
         rows, placed = data.memo.get("placed", key, lambda: self.place(trainer, data.parts))
 
         # Users' functions are known by their content, so that a new lambda with the same program compiles nothing.
@@ -60,8 +60,9 @@ class DescentBatch(Batch):
 
         train_scores = test_scores = None
         if finished.train_scores is not None:
-            assert task is not None
-            train_scores, test_scores = _class_scores(finished.train_scores[:, : counts.reported], finished.test_scores)
+            train_scores, test_scores = finished.train_scores[:, : counts.reported], finished.test_scores
+            if task is not None and train_scores.shape[2] < task.outputs:
+                train_scores, test_scores = _class_scores(train_scores, test_scores)
         work = (finished.epochs + 1) * specs.hyperparameters.get(ACTIVE_UNITS, 1)
         return Fits(
             status=finished.status,
@@ -98,8 +99,11 @@ class DescentBatch(Batch):
             size = size or count
             if isinstance(trainer.objective, Supervised):
                 x = np.asarray(batch.x, np.float32).reshape(count, *trainer.objective.shape)
-                y = batch.y.astype(np.int32)
-                batch = Examples(_padded(x, size), _padded(y, size), np.float32(np.arange(size) < count))
+                y = _padded(batch.y.astype(sample_targets(trainer.objective.task, count).dtype), size)
+                row_weights = np.float32(np.arange(size) < count)
+                if trainer.objective.balances_classes:
+                    row_weights *= _class_weights(parts.train.y, trainer.objective.task)[y]
+                batch = Examples(_padded(x, size), y, row_weights)
             return Rows(batch, np.int32(count))
 
         rows = parts.map(to_rows, self.sizes)
@@ -150,6 +154,12 @@ def _length(batch: PyTree) -> int:
     return len(jax.tree.leaves(batch)[0])
 
 
+def _class_weights(labels: np.ndarray, task: Task) -> np.ndarray:
+    """scikit-learn's `balanced`: each class's rows weigh as much in all, and the mean row weighs 1."""
+    counts = np.bincount(labels, minlength=task.outputs)
+    return np.float32(len(labels) / np.count_nonzero(counts) / counts.clip(min=1))
+
+
 def _padded(array: np.ndarray, size: int) -> np.ndarray:
     """Padding repeats a real row, so that a loss that is finite on the data stays so."""
     if len(array) == size:
@@ -159,8 +169,6 @@ def _padded(array: np.ndarray, size: int) -> np.ndarray:
 
 def _class_scores(train: np.ndarray, test: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
     """A lone score is that of class 1: a probability if it is one on every training row, and otherwise a logit."""
-    if train.shape[2] > 1:
-        return train, test
     is_probability = ((train >= 0) & (train <= 1)).all(axis=(1, 2), keepdims=True)
 
     def both(scores: np.ndarray) -> np.ndarray:

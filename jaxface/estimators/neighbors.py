@@ -16,7 +16,9 @@ from jaxface.transforms.neighbors import nearest
 
 @dataclass(frozen=True)
 class Neighbors(Estimator):
-    """Scores are the shares of the neighbours' votes. The lowest class wins a tie, as in scikit-learn."""
+    """Scores are the neighbours' mean values, or the shares of their votes.
+
+    The lowest class wins a tie, as in scikit-learn."""
 
     neighbors: Count = 1
     distance: Literal["euclidean", "chi2"] = "euclidean"
@@ -39,7 +41,7 @@ class Neighbors(Estimator):
 
 def votes(targets: np.ndarray, task: Task) -> np.ndarray:
     """(example, output) scores from the (example, voter) targets of some training rows."""
-    return (targets[..., None] == np.arange(task.outputs)).mean(axis=1, dtype=np.float32)
+    return task.ideal_scores(targets).mean(axis=1, dtype=np.float32)
 
 
 def _chi2_rows(queries: np.ndarray, train: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 
 from jaxface import devices, programs
 from jaxface.errors import InputError
+from jaxface.estimators.supervised import sample_targets
 from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, check_scores
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.keys import Keys
@@ -57,11 +58,12 @@ class PureEstimator(Estimator):
 
 def _traced_fields(estimator: Any, floats: tuple[str, ...], problem: Problem) -> tuple[str, ...]:
     """The float fields that the estimator does not branch on."""
+    assert problem.task is not None
     rows = problem.sizes.train
     shape = (math.prod(problem.shape),) if estimator.flatten else problem.shape
     train = Examples(
         x=jax.ShapeDtypeStruct((rows, *shape), jnp.float32),
-        y=jax.ShapeDtypeStruct((rows,), jnp.result_type(int)),
+        y=sample_targets(problem.task, rows),
         weights=jax.ShapeDtypeStruct((rows,), jnp.float32),
     )
 

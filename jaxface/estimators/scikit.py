@@ -24,6 +24,12 @@ def seed_keys(prototype: Any) -> list[str]:
     return [name for name in prototype.get_params() if name.endswith("random_state")]
 
 
+def _fits_several_outputs(model: Any) -> bool:
+    from sklearn.utils import get_tags
+
+    return get_tags(model).target_tags.multi_output
+
+
 @dataclass(frozen=True)
 class ScikitLearn(Estimator):
     """Each run clones `prototype`, sets `keys` on it, and gives it the run's seed as `random_state`."""
@@ -35,14 +41,23 @@ class ScikitLearn(Estimator):
     def fit(self, train: Examples, task: Task, seed: int) -> Any:
         model = self._clone()
         model.set_params(**dict.fromkeys(seed_keys(model), seed))
+        targets = train.y
+        if task.is_regression and task.outputs == 1:
+            targets = targets[:, 0]
+        elif task.is_regression and not _fits_several_outputs(model):
+            from sklearn.multioutput import MultiOutputRegressor
+
+            model = MultiOutputRegressor(model)
         try:
-            return model.fit(train.x, train.y)
+            return model.fit(train.x, targets)
         except (ValueError, TypeError) as error:
             raise InputError(f"{type(model).__name__}.fit failed: {str(error).strip().splitlines()[0]}") from error
 
     def predict(self, params: Any, x: np.ndarray, task: Task) -> np.ndarray:
         """Its probabilities or the softmax of its margins, wherever those agree with its own `predict`."""
         given = np.asarray(params.predict(x))
+        if task.is_regression:
+            return given.reshape(len(x), -1)
         if given.shape != (len(x),) or not np.isin(given, np.arange(task.outputs)).all():
             raise InputError(
                 f"{type(params).__name__}.predict should return a class for each example; is it a classifier?"

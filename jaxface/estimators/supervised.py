@@ -27,6 +27,12 @@ UPDATES = "train.updates"
 ACTIVE_UNITS = "model.active_units"
 
 
+def sample_targets(task: Task, rows: int) -> jax.ShapeDtypeStruct:
+    if task.is_regression:
+        return jax.ShapeDtypeStruct((rows, task.outputs), jnp.float32)
+    return jax.ShapeDtypeStruct((rows,), jnp.int32)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Supervised(Objective):
     """`keys` are dotted: `model.*` go to the network, and `train.*` to the loss and the optimiser."""
@@ -34,6 +40,7 @@ class Supervised(Objective):
     network: Network
     example_loss: Callable
     factory: Callable
+    balances_classes: bool = False
     shape: tuple[int, ...] = ()
     task: Task = Task(())
     weighs_rows: ClassVar[bool] = True
@@ -45,7 +52,7 @@ class Supervised(Objective):
     def sample_batch(self, shape: Any, rows: int) -> Examples:
         return Examples(
             x=jax.ShapeDtypeStruct((SAMPLE_ROWS, *self.shape), jnp.float32),
-            y=jax.ShapeDtypeStruct((SAMPLE_ROWS,), jnp.int32),
+            y=sample_targets(self.task, SAMPLE_ROWS),
             weights=jax.ShapeDtypeStruct((SAMPLE_ROWS,), jnp.float32),
         )
 
@@ -70,7 +77,9 @@ class Supervised(Objective):
     def scores(self, params: PyTree, batch: Examples, state: PyTree, key: PRNGKeyArray) -> Array:
         """Outputs on the scale of the targets, so that one MSE compares all losses."""
         outputs, _ = self._outputs(params, batch.x, state, key, training=False)
-        return outputs if self.example_loss is losses.mse else jax.nn.softmax(outputs.T, axis=0).T
+        if self.task.is_regression or self.example_loss is losses.mse:
+            return outputs
+        return jax.nn.softmax(outputs.T, axis=0).T
 
     def optimizer(self) -> optax.GradientTransformationExtraArgs:
         keys = self.keys.under("train")
@@ -106,12 +115,14 @@ class Supervised(Objective):
                 raise InputError(f"the network's {name_of(network.apply)} should return a state shaped as init's is.")
             state = new_state
         check_scores(outputs, len(x), self.task, f"the network's {name_of(network.apply)}")
-        if network.logistic_under_mse and self.example_loss is losses.mse:
+        if network.logistic_under_mse and self.example_loss is losses.mse and not self.task.is_regression:
             outputs = jax.nn.sigmoid(outputs.T).T
         return outputs, state
 
     def _mean_loss(self, outputs: Array, batch: Examples) -> Scalar:
-        return (self._example_losses(outputs, batch.y) * batch.weights).sum() / batch.weights.sum()
+        return (self._example_losses(outputs, batch.y) * batch.weights).sum() / (batch.weights > 0).sum(
+            dtype=jnp.float32
+        )
 
     def _example_losses(self, outputs: Array, targets: Array) -> Float[Array, " example"]:
         """The loss may be written for a batch, as optax's are, or for one example.

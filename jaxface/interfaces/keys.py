@@ -167,7 +167,9 @@ def checked_arguments(table: str, function: Callable, given: Mapping[str, Any], 
 def plain(value: Any) -> Any:
     """A Python value as TOML would give it: arrays, ranges and tuples become lists; None is left out."""
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items() if item is not None}
+        return {
+            key if isinstance(key, int) else str(key): plain(item) for key, item in value.items() if item is not None
+        }
     if type(value) in (list, tuple, range):
         return [plain(item) for item in value]
     if isinstance(value, os.PathLike):

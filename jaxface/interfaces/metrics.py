@@ -78,7 +78,7 @@ class Metric:
 
 
 def _hits(predictions: Predictions) -> np.ndarray:
-    right = (predictions.classes == predictions.truth).sum(axis=1)
+    right = np.sum(predictions.classes == predictions.truth, axis=1)
     return np.stack([right, np.full(len(right), len(predictions.truth))], axis=1)
 
 
@@ -125,7 +125,7 @@ def _sums(*terms: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Callable[[P
     """What gives (run, output, ...): the sum of each term of the outputs and the truth, and then the count."""
 
     def totals(predictions: Predictions) -> np.ndarray:
-        given = np.float64(predictions.scores)
+        given = np.asarray(predictions.scores, np.float64)
         truth = np.broadcast_to(predictions.truth, given.shape)
         sums = [term(given, truth).sum(axis=1) for term in terms]
         return np.stack([*sums, np.full_like(sums[0], given.shape[1])], axis=2)

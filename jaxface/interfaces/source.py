@@ -57,6 +57,14 @@ class Source:
         """Its ever longer beginnings. All folds share the first, and jobs that share others run one after another."""
         return [preprocessing]
 
+    def training_targets(self, preprocessing: Any, fold: Fold) -> np.ndarray:
+        """The truth of the rows that a training score is of."""
+        return self.targets[fold.train]
+
+    def restore(self, preprocessing: Any, data: FoldData, scores: np.ndarray) -> np.ndarray:
+        """Scores for a prepared fold, in the units of `targets`."""
+        return scores
+
     def values(self, preprocessing: Any, data: FoldData) -> dict[str, float]:
         """Numbers about a prepared fold that belong in the results."""
         return {}

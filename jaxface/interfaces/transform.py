@@ -31,6 +31,10 @@ class Transform:
         """One result's shape, or near it where the data decides. It refuses inputs that cannot work."""
         return shape
 
+    def restore(self, state: State, scores: np.ndarray) -> np.ndarray:
+        """A model's outputs in the targets' own units, if `fit_fold` changed those."""
+        return scores
+
     def content(self, shape: Shape) -> str:
         """A key for any code of the user's that it runs, as that is now."""
         return ""

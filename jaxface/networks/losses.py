@@ -1,4 +1,4 @@
-"""Each example's loss, from its outputs and its class.
+"""Each example's loss, from its outputs and its target: a class, or in regression a value for each output.
 
 They work on the transposed outputs, so that examples lie along the last axis, where the processor's vectors do.
 """
@@ -10,13 +10,19 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxface.interfaces.task import OFF, ON
 
 Outputs = Float[Array, "example output"]
-Targets = Int[Array, " example"]
+Targets = Int[Array, " example"] | Float[Array, "example output"]
 Losses = Float[Array, " example"]
 
 
 def mse(outputs: Outputs, targets: Targets) -> Losses:
-    """The mean over outputs of (target − output)², with targets of 0.9 and 0.1 and no ½."""
-    return jnp.square(jnp.where(_truth(outputs, targets), ON, OFF) - outputs.T).mean(axis=0)
+    """The mean over outputs of (target − output)², with no ½. For classes the targets are 0.9 and 0.1."""
+    wanted = targets.T if targets.ndim == 2 else jnp.where(_truth(outputs, targets), ON, OFF)
+    return jnp.square(wanted - outputs.T).mean(axis=0)
+
+
+def mae(outputs: Outputs, targets: Targets) -> Losses:
+    """For regression: the mean over outputs of |target − output|."""
+    return jnp.abs(targets.T - outputs.T).mean(axis=0)
 
 
 def cross_entropy(outputs: Outputs, targets: Targets) -> Losses:

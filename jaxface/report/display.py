@@ -50,7 +50,7 @@ def headline(frame: pd.DataFrame, baselines: pd.DataFrame | None, caveat: str, i
 
 
 def by_part(results: xr.Dataset, frame: pd.DataFrame, name: str, parts: list[str], caption: str) -> Table:
-    """The metric and its interval for each variant and each target or group. `parts` are the columns that name those."""
+    """The metric and its interval for each variant and each target or group. `parts` are the columns naming those."""
     metric = metric_of(results)
     shown = frame["variant"].unique()[:MOST_COLUMNS]
     rows = frame[frame["variant"].isin(shown)]

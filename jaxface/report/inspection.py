@@ -33,7 +33,7 @@ def inspect_faces(spec: Data, view: View, light: str, out: Path | None) -> Path:
     """Print the counts and the audit, and return the folder of the contact sheet. Bad files are listed, not refused."""
     spec = spec.model_copy(update={"skip_bad": True})
     faces = select(open_source(spec), spec)
-    label = default_label(faces, spec.label) or faces.main_label
+    label = default_label(faces, spec.first_label) or faces.main_label
     sizes = _sizes(faces)
     if view.height is None and sizes:
         (height, width), _ = sizes[0]
@@ -45,7 +45,7 @@ def inspect_faces(spec: Data, view: View, light: str, out: Path | None) -> Path:
     copies = examined.copies
 
     findings = audit.findings(examined, label) + [f"Skipped {name}" for name in faces.skipped[:_MOST_ROWS]]
-    for choice in audit.possible_people(faces, label):
+    for choice in audit.possible_people(faces, [label] if label else []):
         lines = "; ".join(key_line(key, value) for key, value in choice.keys.items())
         findings.append(f"A run will ask who is pictured. {choice.meaning}: {lines}")
     if (copies == np.arange(len(copies))).all():

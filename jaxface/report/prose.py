@@ -81,8 +81,9 @@ def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataF
     who = f"The first of {len(headline)} variants, “{first.variant}”," if len(headline) > 1 else "The model"
     if first.selection == "none":
         sentences = [
-            f"There is no headline, since no setting was chosen apart from the test set. The best of {first.settings:,} "
-            f"settings reaches {_amount(metric, first.best_on_test)} in {metric.title} on it, which is optimistic."
+            f"There is no headline, since no setting was chosen apart from the test set. "
+            f"The best of {first.settings:,} settings reaches {_amount(metric, first.best_on_test)} "
+            f"in {metric.title} on it, which is optimistic."
         ]
     elif np.isnan(first.value):
         sentences = [f"{who} has no {metric.title}, since some of its runs diverged."]

@@ -75,7 +75,9 @@ def compare(results: xr.Dataset, answers: Sequence[Answer]) -> pd.DataFrame:
         rows.append((a, b, differences.mean(), t, len(differences), unit, p))
     table = pd.DataFrame(rows, columns=COLUMNS[:7])
     table["p_holm"] = holm(table["p"].to_numpy())
-    table["verdict"] = [_sentence(metric, *row, balanced) for row in table[["a", "b", "difference", "p_holm"]].values]
+    table["verdict"] = [
+        _sentence(metric, row.a, row.b, row.difference, row.p_holm, balanced) for row in table.itertuples()
+    ]
     return table.assign(metric=metric.name)
 
 

@@ -57,7 +57,7 @@ def _of_share(
     if people < 2:
         return 0.0, 1.0
     if metric is ACCURACY:
-        hits = (predictions.classes == predictions.truth).mean(axis=0)
+        hits = np.mean(predictions.classes == predictions.truth, axis=0)
         residuals = np.bincount(clusters, hits - value)
         variance = people / (people - 1) * np.square(residuals).sum() / len(hits) ** 2
     else:

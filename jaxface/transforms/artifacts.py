@@ -12,6 +12,7 @@ from jaxface.transforms.lighting import Lighting
 from jaxface.transforms.neighbors import distance_chunks
 from jaxface.transforms.projection import Projection
 from jaxface.transforms.scaling import Centring, Scaling
+from jaxface.transforms.targets import TargetScaling
 
 _BASIS_VECTORS = 6
 _REBUILT_FACES = 6
@@ -25,7 +26,7 @@ def has_artifacts(steps: Sequence[Transform]) -> bool:
 
 def keeps_pixels(steps: Sequence[Transform]) -> bool:
     """Whether weights on the steps' results can be drawn as an image."""
-    return all(isinstance(step, Lighting | Centring | Scaling | Projection) for step in steps)
+    return all(isinstance(step, Lighting | Centring | Scaling | TargetScaling | Projection) for step in steps)
 
 
 def of_preprocessing(
@@ -37,7 +38,8 @@ def of_preprocessing(
     if "windows" in learnt:
         found |= {"windows": learnt["windows"], "mean_face": pixels[fold.train].mean(axis=0)}
     if "basis" in learnt:
-        found |= _geometry(_sample(data.parts.reported), _sample(data.parts.test))
+        if data.parts.train.y.ndim == 1:  # these pictures are of classes
+            found |= _geometry(_sample(data.parts.reported), _sample(data.parts.test))
         if is_image:
             found["basis"] = learnt["basis"][:, :_BASIS_VECTORS].T.reshape(-1, *pixels.shape[1:])
     if shows_faces and is_image:

@@ -11,12 +11,10 @@ import numpy as np
 from jaxface.data import limits
 from jaxface.data.cache import cached
 from jaxface.data.cohort import Cohort
-from jaxface.data.mirroring import NO_CLASS
 from jaxface.data.options import View
 from jaxface.errors import InputError
 from jaxface.interfaces.examples import Examples, FoldData, Memo, Parts
 from jaxface.interfaces.source import Fold, Source
-from jaxface.interfaces.task import Task
 from jaxface.interfaces.transform import Shape, State, Transform
 from jaxface.system import digest
 from jaxface.transforms import artifacts, augment
@@ -30,11 +28,15 @@ _HELD_COPIES_PROJECTED = 7
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """All that comes before a model: how images become pixels, their altered copies, and the transforms."""
+    """All that comes before a model: how images become pixels, their altered copies, and the transforms.
+
+    `people` limits training to so many of a fold's people.
+    """
 
     view: View
     augment: Augment = Augment()
     steps: tuple[Transform, ...] = ()
+    people: int | None = None
 
     @property
     def per_image_steps(self) -> tuple[Transform, ...]:
@@ -52,14 +54,23 @@ class Preprocessing:
             x = step.apply(state, x, people)
         return x
 
+    def restore(self, states: Sequence[State], scores: np.ndarray) -> np.ndarray:
+        for step, state in zip(self.steps, states, strict=True):
+            scores = step.restore(state, scores)
+        return scores
+
 
 class Pipeline(Source):
-    """The source for a cohort of faces. `shows_faces` allows artifacts that hold a real face."""
+    """The source for a cohort of faces.
 
-    def __init__(self, cohort: Cohort, shows_faces: bool = False) -> None:
+    `shows_faces` allows artifacts that hold a real face, and `seed` draws the people that a limit keeps.
+    """
+
+    def __init__(self, cohort: Cohort, shows_faces: bool = False, seed: int = 0) -> None:
         self.cohort = cohort
-        self.task = Task(tuple(cohort.classes))
-        self.targets = cohort.labels
+        self.task = cohort.task
+        self.targets = cohort.targets
+        self._seed = seed
         self.drawing_key = self._shows_faces = shows_faces
         self._shapes: dict[Preprocessing, list[Shape]] = {}
         self._memo = Memo()
@@ -76,7 +87,7 @@ class Pipeline(Source):
         return "".join(step.content(shape) for step, shape in zip(preprocessing.steps, inputs, strict=False))
 
     def sizes(self, preprocessing: Preprocessing, folds: Sequence[Fold]) -> Parts:
-        sizes = super().sizes(preprocessing, folds)
+        sizes = super().sizes(preprocessing, [self._limited(preprocessing, fold) for fold in folds])
         if copies := preprocessing.augment.copies:
             return sizes._replace(train=sizes.train * (1 + copies), original=sizes.train)
         return sizes
@@ -90,9 +101,10 @@ class Pipeline(Source):
     def stages(self, preprocessing: Preprocessing) -> list[Preprocessing]:
         first = len(preprocessing.per_image_steps)
         lengths = range(first, len(preprocessing.steps) + 1)
-        return [replace(preprocessing, steps=preprocessing.steps[:length]) for length in lengths]
+        return [replace(preprocessing, steps=preprocessing.steps[:length], people=None) for length in lengths]
 
     def fold_data(self, preprocessing: Preprocessing, fold: Fold) -> FoldData:
+        fold = self._limited(preprocessing, fold)
         rows = fold.train.tobytes(), fold.validation.tobytes(), fold.test.tobytes()
         first, *later = self.stages(preprocessing)
         data = self._memo.get("rows", (first, rows), lambda: self._rows(first, fold))
@@ -103,6 +115,12 @@ class Pipeline(Source):
         train = data.parts.train
         original = Examples(train.x[: len(fold.train)], train.y[: len(fold.train)])
         return data._replace(parts=data.parts._replace(original=original))
+
+    def training_targets(self, preprocessing: Preprocessing, fold: Fold) -> np.ndarray:
+        return self.targets[self._limited(preprocessing, fold).train]
+
+    def restore(self, preprocessing: Preprocessing, data: FoldData, scores: np.ndarray) -> np.ndarray:
+        return preprocessing.restore(data.states, scores)
 
     def values(self, preprocessing: Preprocessing, data: FoldData) -> dict[str, float]:
         return {"dims": data.parts.train.x.shape[1]} if preprocessing.is_projected else {}
@@ -135,6 +153,22 @@ class Pipeline(Source):
             weights = weights @ data.states[-1]["basis"].T
         return weights.reshape(len(weights), *self.cohort.pixels[preprocessing.view].shape[1:])
 
+    def _limited(self, preprocessing: Preprocessing, fold: Fold) -> Fold:
+        """Larger limits keep the people of smaller ones. People of each class take turns, so that few lack none."""
+        if preprocessing.people is None:
+            return fold
+        subjects, labels = self.cohort.subjects[fold.train], self.cohort.labels[fold.train]
+        people, first_rows, rows_person = np.unique(subjects, return_index=True, return_inverse=True)
+        shows_several = np.bincount(rows_person, labels != labels[first_rows][rows_person]) > 0
+        kinds = np.where(shows_several, -1, labels[first_rows])
+        draws = np.random.default_rng(self._seed).random(len(self.cohort.people))[people]
+        turns = np.empty(len(people))
+        for kind in np.unique(kinds):
+            members = kinds == kind
+            turns[members] = draws[members].argsort().argsort() / members.sum()
+        kept = people[np.lexsort((draws, turns))[: preprocessing.people]]
+        return fold._replace(train=fold.train[np.isin(subjects, kept)])
+
     def _step_shapes(self, preprocessing: Preprocessing) -> list[Shape]:
         """One example's shape before the first step and after each. Refuses what cannot work."""
         if preprocessing not in self._shapes:
@@ -156,8 +190,10 @@ class Pipeline(Source):
     def _rows(self, preprocessing: Preprocessing, fold: Fold) -> FoldData:
         """The fold after the per-image steps. Altered copies follow the original rows in `train`."""
         cohort = self.cohort
-        described, targets = self._memo.get("described", preprocessing, lambda: self._describe(preprocessing))
-        copy, position = np.nonzero(targets[:, fold.train] != NO_CLASS)
+        described, targets, has_target = self._memo.get(
+            "described", preprocessing, lambda: self._describe(preprocessing)
+        )
+        copy, position = np.nonzero(has_target[:, fold.train])
         rows = fold.train[position]
         people = copy * len(cohort.subjects) + cohort.subjects[rows]  # each copy is centred on its own
         train = Examples(described[copy, rows], targets[copy, rows], people=people)
@@ -168,8 +204,8 @@ class Pipeline(Source):
         states = tuple({} for _ in preprocessing.steps)  # type: ignore[var-annotated]
         return FoldData(Parts(train, held_out(fold.validation), held_out(fold.test)), states, Memo())
 
-    def _describe(self, preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
-        """(copy, image, ...) descriptions, and (copy, image) targets with `NO_CLASS` for a copy that has none."""
+    def _describe(self, preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(copy, image, ...) descriptions and targets, and whether each copy has a target."""
         pixels = self.cohort.pixels[preprocessing.view]
 
         def describe(copy: int) -> np.ndarray:
@@ -180,15 +216,16 @@ class Pipeline(Source):
 
         original = describe(0)
         copies = range(1 + preprocessing.augment.copies)
+        has_target = np.ones((len(copies), len(original)), bool)
         if len(copies) == 1:
-            return original[None], self.targets[None]
+            return original[None], self.targets[None], has_target
         described = np.repeat(original[None], len(copies), axis=0)
         targets = np.repeat(self.targets[None], len(copies), axis=0)
         for copy in copies[1:]:
             described[copy] = describe(copy)
             if augment.is_mirrored(preprocessing.augment, copy):
-                targets[copy] = self.cohort.mirror_classes()[self.targets]
-        return described, targets
+                targets[copy], has_target[copy] = self.cohort.mirrored_targets()
+        return described, targets, has_target
 
 
 def _after(step: Transform, data: FoldData) -> FoldData:

@@ -61,6 +61,8 @@ class Projection(Transform):
     def fit_fold(self, data: FoldData) -> tuple[State, Parts]:
         """Settings on one fold share the PCA, and those that differ only in `dims` share the method's work."""
         labels = data.parts.train.y
+        if labels.ndim > 1:  # regression, whose methods use no classes
+            labels = np.zeros(len(labels), int)
         needed = self._components_needed(labels)
         count = math.ceil(needed / _COMPONENTS_AT_ONCE) * _COMPONENTS_AT_ONCE
         pca, reduced = data.memo.get("pca", count, lambda: _reduce(data.parts, count))

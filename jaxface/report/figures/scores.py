@@ -128,12 +128,11 @@ def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = No
     ax, metric, table = style.axes(ax), tested.known_metrics(results)[0], tables.people(results)
     table = table[table["variant"] == _answer(results, variant).variant].sort_values(metric.name, kind="stable")
     values = scale_of(metric) * table[metric.name].to_numpy()
-    ax.stairs(values, np.arange(len(values) + 1) - 0.5, fill=True, color=style.COLOURS[0])
-    ax.axhline(np.average(values, weights=table["tests"]), color=style.COLOURS[1], linestyle="--", linewidth=1)
-    style.name_ticks(ax, "x", table["subject"].tolist(), 40)
-    ax.set(xlim=(-0.5, len(values) - 0.5), ylabel=axis_title(metric), xlabel="person")
-    if metric.scale == "share":
-        ax.set_ylim(0, 100)
+    ax.plot(np.arange(len(values)), values, "o", color=style.COLOURS[0], clip_on=False)
+    ax.axhline(np.average(values, weights=table["tests"]), color=_GREY, linestyle="--", linewidth=1)
+    style.name_ticks(ax, "x", table["subject"].tolist())
+    ax.set(ylabel=f"test {axis_title(metric)}")
+    ax.set_ylim(0, 100 if metric.scale == "share" else None)
     return ax
 
 
