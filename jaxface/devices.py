@@ -12,7 +12,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from jaxface.system import cores
+from jaxface.system import Advance, cores
 
 SPLIT = P("device")
 SHARED = P()
@@ -53,7 +53,9 @@ def spread(function: Callable, in_specs: Any, **jit_options: Any) -> Any:
     return jax.jit(sharded, compiler_options=options, **jit_options)
 
 
-def map_rows(function: Callable, static: tuple, rows: Any, *shared: Any, chunk: int = 32) -> np.ndarray:
+def map_rows(
+    function: Callable, static: tuple, rows: Any, *shared: Any, chunk: int = 32, advance: Advance | None = None
+) -> np.ndarray:
     """`function(row, *shared, *static)` for each row, compiled once and run a chunk to a device at a time."""
     count = len(jax.tree.leaves(rows)[0])
     size = mesh().size * min(chunk, -(-count // mesh().size))
@@ -66,6 +68,8 @@ def map_rows(function: Callable, static: tuple, rows: Any, *shared: Any, chunk: 
         if out is None:
             out = np.empty((count, *result.shape[1:]), result.dtype)
         out[start : start + size] = result[: count - start]
+        if advance is not None:
+            advance(size)
     return out  # type: ignore[return-value]
 
 

@@ -24,7 +24,7 @@ SWEEPS = {
     },
     "subspaces": {
         "split.folds": 3,
-        "projection": {"kind": ["pca", "slpp"], "dims": [2, 5]},
+        "projection": {"kind": ["pca", "slpp"], "dims": [2, 5], "neighbors": 5},
         "model": {"kind": "knn", "neighbors": [1, 3]},
     },
     "centred hog": {

@@ -30,6 +30,8 @@ def make_preprocessing(setting: Setting, task: Task) -> Preprocessing:
     keys = Keys({name: features[name] for name in features["kind"].keys if name in features})
     if descriptor is boosted_lbp.BoostedWindows:
         steps += [Describe(boosted_lbp.bins), descriptor(**keys)]
+    elif isinstance(descriptor, type) and issubclass(descriptor, Transform):
+        steps.append(descriptor(**keys))
     elif descriptor is not None:
         steps.append(Describe(descriptor, keys))
 

@@ -10,7 +10,9 @@ import optax
 from jaxface.config.references import Loader
 from jaxface.errors import InputError, brief, suggest
 from jaxface.estimators.neighbors import Neighbors
+from jaxface.estimators.ridge import Ridge
 from jaxface.estimators.scikit import is_scikit, seed_keys
+from jaxface.estimators.svm import SVM
 from jaxface.interfaces.estimator import Estimator
 from jaxface.interfaces.keys import Parameters, name_of, parameters
 from jaxface.networks import losses
@@ -23,12 +25,20 @@ from jaxface.transforms.descriptors.boosted_lbp import BoostedWindows
 from jaxface.transforms.descriptors.gabor import gabor
 from jaxface.transforms.descriptors.hog import hog
 from jaxface.transforms.descriptors.lbp import lbp
+from jaxface.transforms.dinov2.features import Dinov2
 from jaxface.transforms.methods import METHODS
 
 BUILT_IN: dict[str, dict[str, Any]] = {
-    "features.kind": {"pixels": None, "lbp": lbp, "boosted-lbp": BoostedWindows, "hog": hog, "gabor": gabor},
+    "features.kind": {
+        "pixels": None,
+        "lbp": lbp,
+        "boosted-lbp": BoostedWindows,
+        "hog": hog,
+        "gabor": gabor,
+        "dinov2": Dinov2,
+    },
     "projection.kind": {"none": None, **METHODS},
-    "model.kind": {"mlp": mlp, "linear": linear, "knn": Neighbors, "convnet": convnet},
+    "model.kind": {"mlp": mlp, "linear": linear, "knn": Neighbors, "convnet": convnet, "ridge": Ridge, "svm": SVM},
     "train.optimizer": {
         "gdm": optimizers.gdm,
         "gdx": optimizers.gdx,

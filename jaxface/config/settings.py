@@ -125,6 +125,10 @@ class Resolver:
             keys["init"] = "glorot"
         if kind.name == "linear" and keys["init"] == "zero-hidden":
             keys["init"] = "zeros"  # its first layer is all that it has
+        if kind.name in ("ridge", "svm") and keys["kernel"] == "linear":
+            del keys["gamma"]
+        if kind.name in ("ridge", "svm"):
+            keys.pop("class_weight" if self._is_regression else "epsilon", None)
         return {"kind": kind, **keys}
 
     def _features(self, given: Given, model: Kind, needs_positive: bool) -> dict[str, Any]:

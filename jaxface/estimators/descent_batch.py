@@ -102,7 +102,7 @@ class DescentBatch(Batch):
                 y = _padded(batch.y.astype(sample_targets(trainer.objective.task, count).dtype), size)
                 row_weights = np.float32(np.arange(size) < count)
                 if trainer.objective.balances_classes:
-                    row_weights *= _class_weights(parts.train.y, trainer.objective.task)[y]
+                    row_weights *= trainer.objective.task.class_weights(parts.train.y)[y]
                 batch = Examples(_padded(x, size), y, row_weights)
             return Rows(batch, np.int32(count))
 
@@ -152,12 +152,6 @@ class DescentBatch(Batch):
 
 def _length(batch: PyTree) -> int:
     return len(jax.tree.leaves(batch)[0])
-
-
-def _class_weights(labels: np.ndarray, task: Task) -> np.ndarray:
-    """scikit-learn's `balanced`: each class's rows weigh as much in all, and the mean row weighs 1."""
-    counts = np.bincount(labels, minlength=task.outputs)
-    return np.float32(len(labels) / np.count_nonzero(counts) / counts.clip(min=1))
 
 
 def _padded(array: np.ndarray, size: int) -> np.ndarray:

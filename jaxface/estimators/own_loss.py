@@ -33,7 +33,7 @@ class OwnLoss(Objective):
         """A loss may count on the size of its batches, so it is traced with the real one."""
         return jax.tree.map(lambda leaf: leaf.update(shape=(min(rows, leaf.shape[0]), *leaf.shape[1:])), shape)
 
-    def init(self, key: PRNGKeyArray) -> tuple[PyTree, None]:
+    def init(self, key: PRNGKeyArray, train: PyTree) -> tuple[PyTree, None]:
         return call_users("the function", self.init_params, key, **self.keys), None
 
     def loss(self, params: PyTree, batch: PyTree, state: None, key: PRNGKeyArray) -> tuple[Scalar, None]:

@@ -56,9 +56,10 @@ class Supervised(Objective):
             weights=jax.ShapeDtypeStruct((SAMPLE_ROWS,), jnp.float32),
         )
 
-    def init(self, key: PRNGKeyArray) -> tuple[PyTree, PyTree]:
+    def init(self, key: PRNGKeyArray, train: Examples) -> tuple[PyTree, PyTree]:
         network = self.network
-        made = call_users("the network's", network.init, key, self.shape, self.task.outputs, **self.keys.under("model"))
+        offered = {"input_range": jnp.stack([train.x.min(axis=0), train.x.max(axis=0)]), **self.keys.under("model")}
+        made = call_users("the network's", network.init, key, self.shape, self.task.outputs, **offered)
         return self._pair(made, "init", "(params, state)") if network.stateful else (made, None)
 
     def loss(self, params: PyTree, batch: Examples, state: PyTree, key: PRNGKeyArray) -> tuple[Scalar, PyTree]:

@@ -27,6 +27,11 @@ class Task:
         """What a perfect model would give: the values themselves, or 1 for the true class and 0 for the others."""
         return targets if self.is_regression else np.float32(targets[..., None] == np.arange(self.outputs))
 
+    def class_weights(self, labels: np.ndarray) -> np.ndarray:
+        """scikit-learn's `balanced`: each class's rows weigh as much in all, and the mean row weighs 1."""
+        counts = np.bincount(labels, minlength=self.outputs)
+        return len(labels) / np.count_nonzero(counts) / counts.clip(min=1)
+
     def squared_errors(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Each example's mean squared error, from (..., example, output) scores."""
         wanted = targets if self.is_regression else np.where(targets[:, None] == np.arange(self.outputs), ON, OFF)

@@ -10,6 +10,10 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"logistic": jax.nn.sigmoid, "tanh": jnp.tanh, "relu": jax.nn.relu}
 Activation = Literal["logistic", "tanh", "relu"]
 Scheme = Literal["zero-hidden", "uniform", "zeros", "nguyen-widrow", "glorot"]
+# For each activation: how far from 0 its input still matters, and the range of its output.
+ACTIVE_RANGES = {"logistic": 4.0, "tanh": 2.0, "relu": 2.0}
+OUTPUT_RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0), "relu": (0.0, 2.0)}
+_OVERLAP = 0.7
 _NARROW = 16
 
 
@@ -29,8 +33,14 @@ def init_dense(
     fans: tuple[Scalar | int, Scalar | int],
     first: bool,
     last: bool,
+    active_range: float = 4.0,
+    input_range: Float[Array, "2 #in"] | None = None,
 ) -> Dense:
-    """A layer of `shape` (out, in), of which only the leading `fans` (out, in) are real and the rest zero."""
+    """A layer of `shape` (out, in), of which only the leading `fans` (out, in) are real and the rest zero.
+
+    Nguyen and Widrow's scheme spreads the units' active regions, ±`active_range`, over the inputs' lowest and
+    highest values, which are ±1 unless given.
+    """
     (rows, columns), (fan_out, fan_in) = shape, map(jnp.float32, fans)
     if scheme == "zeros" or (first and scheme == "zero-hidden"):
         return Dense(jnp.zeros(shape, jnp.float32), jnp.zeros(rows, jnp.float32))
@@ -49,9 +59,13 @@ def init_dense(
     if scheme == "glorot":
         weights, bias = weights * jnp.sqrt(6 / (fan_in + fan_out)), jnp.zeros_like(bias)
     elif nguyen_widrow:
-        length = 2.8 * fan_out ** (1 / fan_in)
+        length = _OVERLAP * active_range * fan_out ** (1 / fan_in)
         weights *= length / jnp.linalg.norm(weights, axis=1, keepdims=True)
-        bias = length * (2 * unit / jnp.maximum(fan_out - 1, 1) - 1) * jnp.sign(weights[:, 0])
+        bias = length * (2 * unit - (fan_out - 1)) / jnp.maximum(fan_out - 1, 1) * jnp.sign(weights[:, 0])
+        if input_range is not None:
+            low, high = input_range
+            weights *= jnp.where(high > low, 2 / (high - low), 1)[None]
+            bias -= (weights * (low + high)[None] / 2).sum(axis=1)
     real = (unit < fan_out)[:, None] & (source < fan_in)[None]
     return Dense(jnp.where(real, weights, 0), jnp.where(unit < fan_out, bias, 0))
 

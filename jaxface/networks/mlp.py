@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from jaxface.interfaces.keys import Sizes, as_tuple
-from jaxface.networks.layers import ACTIVATIONS, Activation, Dense, Scheme, init_dense
+from jaxface.networks.layers import ACTIVATIONS, ACTIVE_RANGES, OUTPUT_RANGES, Activation, Dense, Scheme, init_dense
 from jaxface.networks.network import Network
 
 
@@ -18,6 +18,8 @@ def init(
     outputs: int,
     hidden: Sizes = (5,),
     init: Scheme = "zero-hidden",
+    activation: Activation = "logistic",
+    input_range: Float[Array, "2 feature"] | None = None,
     active_units: Scalar | None = None,
 ) -> list[Dense]:
     """The layers of an MLP.
@@ -28,6 +30,8 @@ def init(
         outputs: how many scores it gives.
         hidden: the width of each hidden layer, or of the only one.
         init: how the weights are drawn.
+        activation, input_range: what `nguyen-widrow` is scaled to. The range is each input's lowest and highest
+            value, or ±1.
         active_units: how many units of a lone hidden layer are real. The rest are padding.
     """
     sizes = [shape[0], *as_tuple(hidden), outputs]
@@ -35,7 +39,12 @@ def init(
     layers = []
     for i, layer_key in enumerate(jax.random.split(key, len(sizes) - 1)):
         is_last = i == len(sizes) - 2
-        layers.append(init_dense(layer_key, init, (sizes[i + 1], sizes[i]), (fans[i + 1], fans[i]), i == 0, is_last))
+        size = sizes[i + 1], sizes[i]
+        real_size = fans[i + 1], fans[i]
+        layers.append(
+            init_dense(layer_key, init, size, real_size, i == 0, is_last, ACTIVE_RANGES[activation], input_range)
+        )
+        input_range = jnp.float32(OUTPUT_RANGES[activation])[:, None]
     return layers
 
 
@@ -56,10 +65,12 @@ def apply(
     return values.T
 
 
-def _init_linear(key: PRNGKeyArray, shape: tuple[int, ...], outputs: int, init: Scheme = "glorot") -> list[Dense]:
+def _init_linear(
+    key: PRNGKeyArray, shape: tuple[int, ...], outputs: int, init: Scheme = "glorot", input_range: Array | None = None
+) -> list[Dense]:
     (layer_key,) = jax.random.split(key, 1)
     size = (outputs, shape[0])
-    return [init_dense(layer_key, init, size, size, first=True, last=True)]
+    return [init_dense(layer_key, init, size, size, first=True, last=True, input_range=input_range)]
 
 
 def _apply_linear(layers: Sequence[Dense], x: Float[Array, "example feature"]) -> Float[Array, "example output"]:

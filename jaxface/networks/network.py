@@ -8,7 +8,7 @@ from jaxface.errors import InputError, brief
 from jaxface.interfaces.keys import Parameters, name_of, parameters
 
 # What jaxface itself passes to a function that names it.
-RESERVED = ("key", "training", "shape", "outputs", "active_units")
+RESERVED = ("key", "training", "shape", "outputs", "input_range", "active_units")
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,8 @@ class Network:
     """A model that is trained by gradient descent. Each function gets the keys of `[model]` that it names.
 
     Args:
-        init: `init(key, shape, outputs)` → parameters. `shape` is that of one example.
+        init: `init(key, shape, outputs)` → parameters. `shape` is that of one example. If it names
+            `input_range`, that has each input's lowest and highest training value.
         apply: `apply(params, x)` → (example, output) for a batch. If it names `key` it gets a fresh one for each
             update, and if it names `training` that is true for updates alone.
         stateful: `init` returns `(params, state)`, and `apply(params, state, x)` returns `(outputs, state)`.

@@ -89,7 +89,7 @@ def keys(seed: Any) -> tuple[PRNGKeyArray, PRNGKeyArray]:
 
 
 def start(trainer: Trainer, spec: RunSpec, data: Parts) -> Run:
-    params, state = bind(trainer.objective, spec.hyperparameters).init(keys(spec.seed)[0])
+    params, state = bind(trainer.objective, spec.hyperparameters).init(keys(spec.seed)[0], data.train.batch)
     params, initial = trainer.form.enter(params, data)
     model = Model(params, state)
     step = _Steps(trainer, spec, data, initial)
@@ -171,7 +171,7 @@ def finish(trainer: Trainer, run: Run, data: Parts) -> Finished:
 
 def ordinary_model(trainer: Trainer, spec: RunSpec, model: Model, train: PyTree) -> Model:
     """The model that `finish` returned, with its parameters out of their form."""
-    initial_params, _ = bind(trainer.objective, spec.hyperparameters).init(keys(spec.seed)[0])
+    initial_params, _ = bind(trainer.objective, spec.hyperparameters).init(keys(spec.seed)[0], train)
     return model._replace(params=trainer.form.leave(model.params, initial_params, train))
 
 

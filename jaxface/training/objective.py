@@ -33,8 +33,8 @@ class Objective:
     weighs_rows: ClassVar[bool] = False
     reports_losses: ClassVar[bool] = False
 
-    def init(self, key: PRNGKeyArray) -> tuple[PyTree, PyTree]:
-        """The parameters and the state."""
+    def init(self, key: PRNGKeyArray, train: PyTree) -> tuple[PyTree, PyTree]:
+        """The parameters and the state, for a batch of all the training rows."""
         raise NotImplementedError
 
     def loss(self, params: PyTree, batch: PyTree, state: PyTree, key: PRNGKeyArray) -> tuple[Scalar, PyTree]:

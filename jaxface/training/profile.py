@@ -81,7 +81,9 @@ def profile_of(objective: Objective, shape: Any, batch_size: int | None, memo: d
 def _trace(objective: Objective, traced: tuple[str, ...], batch: PyTree) -> Profile:
     numbers = dict.fromkeys(traced, jax.ShapeDtypeStruct((), jnp.result_type(float)))
     key = jax.eval_shape(lambda: loop.keys(0)[0])
-    init, shapes = programs.trace(lambda key, numbers: loop.bind(objective, numbers).init(key), key, numbers)
+    init, shapes = programs.trace(
+        lambda key, train, numbers: loop.bind(objective, numbers).init(key, train), key, batch, numbers
+    )
     model = loop.Model(*shapes)
     _check_params(model.params)
     arguments = model.params, batch, model.state, key, numbers
@@ -108,6 +110,7 @@ def _trace(objective: Objective, traced: tuple[str, ...], batch: PyTree) -> Prof
     if objective.weighs_rows:
         pads_training = not programs.mixes_rows(traced_method(type(objective).training_outputs), rows)  # type: ignore[attr-defined]
         pads_testing = not programs.mixes_rows(scores, rows)
+    reads_data = programs.depends_on(init, range(1, 1 + counts[1]))
     return Profile(
         traced=traced,
         content=content,
@@ -115,7 +118,7 @@ def _trace(objective: Objective, traced: tuple[str, ...], batch: PyTree) -> Prof
         pads_training=pads_training,
         pads_testing=pads_testing,
         first_layer=first_layer,
-        starts_at_zero=first_layer is not None and programs.is_zero(init, first_layer.weight_leaf),
+        starts_at_zero=first_layer is not None and programs.is_zero(init, first_layer.weight_leaf) and not reads_data,
         work=_work(loss, rows, model.params),
         model=model,
     )

@@ -33,10 +33,10 @@ def of_preprocessing(
     steps: Sequence[Transform], data: FoldData, pixels: np.ndarray, fold: Fold, shows_faces: bool
 ) -> dict[str, np.ndarray]:
     learnt = {name: array for state in data.states for name, array in state.items()}
-    is_image = pixels.ndim > 2 and keeps_pixels(steps)
+    is_image = pixels.ndim == 3 and keeps_pixels(steps)
     found: dict[str, np.ndarray] = {}
     if "windows" in learnt:
-        found |= {"windows": learnt["windows"], "mean_face": pixels[fold.train].mean(axis=0)}
+        found |= {"windows": learnt["windows"], "mean_face": pixels[fold.train].mean(axis=(0, *range(3, pixels.ndim)))}
     if "basis" in learnt:
         if data.parts.train.y.ndim == 1:  # these pictures are of classes
             found |= _geometry(_sample(data.parts.reported), _sample(data.parts.test))

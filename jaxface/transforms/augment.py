@@ -42,6 +42,8 @@ def _warp(row: tuple[Any, Any]) -> Any:
     from jax.scipy.ndimage import map_coordinates
 
     image, (down, right, zoom, angle, gain) = row
+    if image.ndim == 3:
+        return jnp.stack([_warp((image[..., channel], row[1])) for channel in range(image.shape[2])], axis=2)
     height, width = image.shape
     y, x = jnp.indices(image.shape, jnp.float32)
     y = (y - (height - 1) / 2) / (1 + zoom)

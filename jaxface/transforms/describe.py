@@ -18,6 +18,7 @@ from jaxface.interfaces.transform import Shape, State, Transform
 # Images are described so many at a time that the largest array on the way has about this many values.
 _VALUES_AT_ONCE = 2**21
 _MOST_AT_ONCE = 32
+_LUMA = np.float32([0.299, 0.587, 0.114])
 
 
 class _Traced(NamedTuple):
@@ -30,7 +31,7 @@ class _Traced(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Describe(Transform):
-    """`function(image, **keys)`, for float32 grey levels on 0..255.
+    """`function(image, **keys)`, for float32 levels on 0..255: grey, or RGB under `image.color`.
 
     It is compiled and batched if JAX can trace it. Otherwise it gets NumPy arrays, and its results are kept on disk.
     """
@@ -81,7 +82,10 @@ class _OfImage:
     content: str
 
     def __call__(self, image: jax.Array) -> Any:
-        return jnp.atleast_1d(self.step.function(jnp.float32(image), **self.step.keys))
+        levels = jnp.float32(image)
+        if levels.ndim == 3 and is_fixed(self.step.function):  # the built-in descriptors are of grey images
+            levels = jnp.rint(levels @ _LUMA)
+        return jnp.atleast_1d(self.step.function(levels, **self.step.keys))
 
 
 def _trace(step: Describe, shape: Shape) -> _Traced:

@@ -25,6 +25,8 @@ def normalize(images: np.ndarray, kind: str) -> np.ndarray:
     """`global` fixes each image's mean and contrast; `local` does so around each pixel."""
     if kind == "none":
         return images
+    if images.ndim == 4:
+        return np.stack([normalize(images[..., channel], kind) for channel in range(images.shape[3])], axis=3)
     out = np.empty_like(images)
     for start in range(0, len(images), _CHUNK):
         pixels = images[start : start + _CHUNK].astype(np.float32)

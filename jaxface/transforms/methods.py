@@ -15,6 +15,9 @@ from jaxface.transforms.graphs import Neighborhood, directed_graph, graph, scatt
 
 Array = np.ndarray
 Weights = Literal["binary", "heat"]
+# A face's nearest neighbours in its class are mostly the same person's, so a graph needs many to join people.
+SUPERVISED_NEIGHBORS = 300
+UNSUPERVISED_NEIGHBORS = 5
 _RIDGE = 1e-3
 
 
@@ -41,14 +44,22 @@ def lda(x: Array, labels: Array) -> Array:
 
 
 def lpp(
-    x: Array, labels: Array, neighbors: Count = 5, radius: Positive | None = None, weights: Weights = "binary"
+    x: Array,
+    labels: Array,
+    neighbors: Count = UNSUPERVISED_NEIGHBORS,
+    radius: Positive | None = None,
+    weights: Weights = "binary",
 ) -> Array:
     """Locality preserving projections (He and Niyogi, 2003): the smallest λ of XᵀLX·w = λ·XᵀDX·w."""
     return solve(*scatters(x, graph(x, Neighborhood(neighbors, radius, weights)))).T
 
 
 def slpp(
-    x: Array, labels: Array, neighbors: Count = 5, radius: Positive | None = None, weights: Weights = "binary"
+    x: Array,
+    labels: Array,
+    neighbors: Count = SUPERVISED_NEIGHBORS,
+    radius: Positive | None = None,
+    weights: Weights = "binary",
 ) -> Array:
     """`lpp` with neighbours from the sample's own class."""
     return solve(*scatters(x, graph(x, Neighborhood(neighbors, radius, weights), labels))).T
@@ -57,12 +68,13 @@ def slpp(
 def olpp(
     x: Array,
     labels: Array,
-    neighbors: Count = 5,
+    neighbors: Count | None = None,
     radius: Positive | None = None,
     weights: Weights = "binary",
     supervised: Flag = True,
 ) -> Iterator[Array]:
     """Orthogonal LPP (Cai et al., 2006): each column is the best that is orthogonal to the earlier ones."""
+    neighbors = neighbors or (SUPERVISED_NEIGHBORS if supervised else UNSUPERVISED_NEIGHBORS)
     a, b = scatters(x, graph(x, Neighborhood(neighbors, radius, weights), labels if supervised else None))
     complement = linalg.orth(b, 1e-12)
     while complement.shape[1]:
@@ -71,7 +83,7 @@ def olpp(
         complement = complement @ np.linalg.qr(best, mode="complete")[0][:, 1:]
 
 
-def onpp(x: Array, labels: Array, neighbors: Count = 5) -> Array:
+def onpp(x: Array, labels: Array, neighbors: Count = UNSUPERVISED_NEIGHBORS) -> Array:
     """Orthogonal neighbourhood preserving projections (Kokiopoulou and Saad, 2007)."""
     residuals = x - rebuilding_weights(x, neighbors) @ x
     return solve(residuals.T @ residuals).T
@@ -86,7 +98,7 @@ def sonpp(x: Array, labels: Array) -> Array:
 def lsda(
     x: Array,
     labels: Array,
-    neighbors: Count = 5,
+    neighbors: Count = SUPERVISED_NEIGHBORS,
     radius: Positive | None = None,
     alpha: Annotated[Real, Field(ge=0, le=1)] = 0.1,
 ) -> Array:

@@ -146,7 +146,7 @@ class Pipeline(Source):
         return artifacts.of_preprocessing(preprocessing.steps, data, pixels, fold, self._shows_faces)
 
     def draws_weights(self, preprocessing: Preprocessing) -> bool:
-        return self.cohort.pixels[preprocessing.view].ndim > 2 and artifacts.keeps_pixels(preprocessing.steps)
+        return self.cohort.pixels[preprocessing.view].ndim == 3 and artifacts.keeps_pixels(preprocessing.steps)
 
     def as_images(self, preprocessing: Preprocessing, data: FoldData, weights: np.ndarray) -> np.ndarray:
         if preprocessing.is_projected:
