@@ -11,7 +11,7 @@ from PIL import Image
 import jaxface
 from jaxface.data import thumbnails
 from jaxface.data.copies import find_copies
-from jaxface.data.decode import open_grey
+from jaxface.data.decode import open_image
 from jaxface.data.faults import try_each
 
 TIMED = "import sys, time, numpy as np; {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
@@ -100,7 +100,7 @@ def time_copies(count):
     decoded = [None] * count
 
     def decode(i):
-        decoded[i] = np.asarray(open_grey(paths[i], None).image)
+        decoded[i] = np.asarray(open_image(paths[i], None).image)
 
     def decode_in_a_loop():
         for i in range(count):

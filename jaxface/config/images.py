@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxface.config.values import Given, fill
-from jaxface.data.options import make_view
+from jaxface.data.options import DETECTED_CROPS, make_view
 from jaxface.interfaces.keys import parameters
 from jaxface.transforms.augment import Augment
 from jaxface.transforms.lighting import Lighting
@@ -18,8 +18,14 @@ def resolve_image(given: Given) -> dict[str, Any]:
     lighting = keys.pop("lighting")
     view = make_view(**keys)
     keys = {name: value for name, value in view._asdict().items() if value is not None}
-    if view.crop not in ("face", "box"):
+    if view.crop not in ("face", "aligned", "box"):
         del keys["margin"]
+    # Only YuNet finds eyes, and given eyes need no detector, so that crop has the key only if the sweep sets it.
+    has_detector = view.crop in DETECTED_CROPS or (view.crop == "eyes" and "detector" in given)
+    if not has_detector:
+        del keys["detector"]
+    if "color" not in given:
+        del keys["color"]
     return keys | {"lighting": lighting}
 
 

@@ -36,6 +36,10 @@ class Examined(NamedTuple):
         return np.any([view.missed for view in self.seen.values()], axis=0)
 
     @property
+    def crowded(self) -> np.ndarray:
+        return np.any([view.crowded for view in self.seen.values()], axis=0)
+
+    @property
     def bits(self) -> int | None:
         return self.faces.bits or self.reader.bits
 
@@ -116,7 +120,10 @@ def findings(examined: Examined, label: str | None) -> list[str]:
     if examined.blank.any():
         found.append(f"{examined.blank.sum():,} image(s) are blank: {some(faces.table['path'][examined.blank], 9)}.")
     if examined.missed.any():
-        found.append(f"The median face box was used where {faces.describe_misses(examined.missed, label)}")
+        found.append(f"The image's centre was cropped where {faces.describe_misses(examined.missed, label)}")
+    if examined.crowded.any():
+        names = some(faces.table["path"][examined.crowded], 5)
+        found.append(f"{examined.crowded.sum():,} image(s) show several faces, and the largest was used: {names}.")
     return found + _duplicates(faces, label, examined.copies)
 
 

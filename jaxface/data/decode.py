@@ -1,4 +1,4 @@
-"""A stored image, or an array of them → upright 8-bit grey levels."""
+"""A stored image, or an array of them → upright 8-bit grey levels or RGB."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,17 @@ from jaxface.data import limits, orientation
 from jaxface.data.depth import WHITE, array_bits, to_bytes, without_alpha
 from jaxface.errors import InputError, some
 
-__all__ = ["Grey", "Stored", "array_bits", "brightest_deep", "open_grey", "stored_size", "to_features", "to_images"]
+__all__ = [
+    "Decoded",
+    "Stored",
+    "array_bits",
+    "brightest_deep",
+    "open_image",
+    "stored_size",
+    "to_features",
+    "to_grey",
+    "to_images",
+]
 
 # One row's image: its files from the smallest scale to the largest, or its pixels.
 Stored = tuple[str, ...] | np.ndarray
@@ -30,7 +40,7 @@ _PNG_START = b"\x89PNG"
 _PNG_DEPTH_OFFSET = 24
 
 
-class Grey(NamedTuple):
+class Decoded(NamedTuple):
     """A decoded image.
 
     `extent` is the (left, top, right, bottom) that the picture fills. That is all of `image`, except in a JPEG
@@ -41,26 +51,29 @@ class Grey(NamedTuple):
     extent: orientation.Extent
 
 
-def open_grey(source: str | np.ndarray, bits: int | None, enough: tuple[int, int] | None = None) -> Grey:
+def open_image(
+    source: str | np.ndarray, bits: int | None, enough: tuple[int, int] | None = None, color: bool = False
+) -> Decoded:
     """Decode one file, or wrap one image's pixels.
 
     Args:
-        source: the file's path, or uint8 grey levels.
+        source: the file's path, or uint8 grey levels or RGB.
         bits: the depth of the set's deep images.
         enough: the (width, height) that is needed. A much larger JPEG is decoded at a reduced size, which is quicker.
+        color: whether an image that has colour keeps it, as RGB. Any other image is grey.
     """
     if isinstance(source, np.ndarray):
-        return _whole(Image.fromarray(source))
+        return _whole(_convert(Image.fromarray(source), color))
     with _open(source) as image:
         if _states_its_white(image):
             return _whole(_decode_pgm(source, image))
         if enough and image.format in _JPEG_FORMATS:
-            return _decode_reduced_jpeg(image, enough)
+            return _decode_reduced_jpeg(image, enough, color)
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             return _whole(Image.fromarray(to_bytes(np.asarray(image), bits)))
         image.info.pop("transparency", None)
-        return _whole(image.convert("L"))
+        return _whole(_convert(image, color))
 
 
 def stored_size(path: str) -> tuple[int, int]:
@@ -85,8 +98,8 @@ def brightest_deep(path: str) -> int | None:
         return int(np.asarray(image).max())
 
 
-def to_images(array: np.ndarray, depth: int | None = None) -> np.ndarray:
-    """(image, height, width[, colour]) at any depth → uint8 grey levels.
+def to_images(array: np.ndarray, depth: int | None = None, color: bool = False) -> np.ndarray:
+    """(image, height, width[, colour]) at any depth → uint8 grey levels, or with `color`, RGB if they have any.
 
     `depth` is how many bits integers wider than a byte use. By default it is `array_bits(array)`.
     """
@@ -101,9 +114,16 @@ def to_images(array: np.ndarray, depth: int | None = None) -> np.ndarray:
         array = to_bytes(array, depth or array_bits(array))
     except ValueError as error:
         raise ValueError(f"images should be grey levels, but {error}; values of another kind are features") from None
-    if array.shape[3:] == (3,):
-        return np.stack([np.asarray(Image.fromarray(image).convert("L")) for image in array])
-    return np.ascontiguousarray(array.reshape(array.shape[:3]))
+    if array.shape[3:] != (3,):
+        return np.ascontiguousarray(array.reshape(array.shape[:3]))
+    if color and any((image != image[..., :1]).any() for image in array):
+        return np.ascontiguousarray(array)
+    return to_grey(array)
+
+
+def to_grey(images: np.ndarray) -> np.ndarray:
+    """Uint8 (image, height, width, 3) → the grey levels that a file of the same colours would give."""
+    return np.stack([np.asarray(Image.fromarray(image).convert("L")) for image in images])
 
 
 def to_features(array: np.ndarray) -> np.ndarray:
@@ -117,8 +137,13 @@ def to_features(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array, np.float32)
 
 
-def _whole(image: Image.Image) -> Grey:
-    return Grey(image, (0, 0, image.width, image.height))
+def _convert(image: Image.Image, color: bool) -> Image.Image:
+    has_color = Image.getmodebase(image.mode) != "L"
+    return image.convert("RGB" if color and has_color else "L")
+
+
+def _whole(image: Image.Image) -> Decoded:
+    return Decoded(image, (0, 0, image.width, image.height))
 
 
 @cache
@@ -151,16 +176,16 @@ def _open(path: str) -> Iterator[Image.Image]:
             yield image
 
 
-def _decode_reduced_jpeg(image: Image.Image, enough: tuple[int, int]) -> Grey:
-    """libjpeg can decode in grey at down to an eighth of the size, for much less work."""
+def _decode_reduced_jpeg(image: Image.Image, enough: tuple[int, int], color: bool) -> Decoded:
+    """libjpeg can decode, in grey if need be, at down to an eighth of the size, for much less work."""
     turn = orientation.read_orientation(image)
     width, height = enough
     if turn in orientation.SIDEWAYS:
         width, height = height, width
-    drafted = image.draft("L", (_JPEG_HEADROOM * width, _JPEG_HEADROOM * height))
+    drafted = image.draft("RGB" if color else "L", (_JPEG_HEADROOM * width, _JPEG_HEADROOM * height))
     filled = image.size if drafted is None else drafted[1][2:]
     ImageOps.exif_transpose(image, in_place=True)
-    return Grey(image.convert("L"), orientation.upright_extent(filled, image.size, turn))
+    return Decoded(_convert(image, color), orientation.upright_extent(filled, image.size, turn))
 
 
 def _states_its_white(image: Any) -> bool:

@@ -1,46 +1,65 @@
-"""Finding a frontal face with scikit-image's LBP cascade."""
+"""The faces in one image, by either detector, and the one of them that is cropped."""
 
-from functools import cache
-from typing import Any
+import os
 
 import numpy as np
+from PIL import Image
 
-from jaxface.data.decode import Stored, open_grey
+from jaxface.data import boxes, cascade, yunet
+from jaxface.data.decode import open_image
+from jaxface.data.options import DEFAULT_DETECTOR
+from jaxface.data.warp import TEMPLATE, TEMPLATE_SIDE
+from jaxface.data.yunet import Face
+from jaxface.errors import InputError, suggest
 
-# (longer side, border as a share of it). Most faces show at the first try, which is also the quickest;
-# a face that fills its image needs a border, and a small one needs more pixels.
-_TRIES = ((128, 0.0), (96, 0.25), (400, 0.0))
-_SMALLEST = (24, 24)
+__all__ = ["Face", "assumed_face", "find_faces", "load_detector"]
 
-
-@cache
-def _cascade() -> Any:
-    from skimage import data, feature
-
-    return feature.Cascade(data.lbp_frontal_face_cascade_filename())
-
-
-def find_face(stored: Stored, bits: int | None) -> np.ndarray:
-    """Rows of the largest face's (x, y, width, height), NaN if there is none, and the image's size twice."""
-    largest = stored if isinstance(stored, np.ndarray) else stored[-1]
-    image = open_grey(largest, bits).image
-    box = np.full(4, np.nan)
-    for side, border in _TRIES:
-        zoom, pad = side / max(image.size), round(side * border)
-        if side > 128 and zoom > 2:
-            break
-        size = (max(1, round(image.width * zoom)), max(1, round(image.height * zoom)))
-        pixels = np.pad(np.asarray(image.resize(size)), pad, mode="edge")
-        if found := _cascade().detect_multi_scale(pixels, 1.2, 1, _SMALLEST, pixels.shape):
-            face = max(found, key=lambda face: face["width"])
-            box = np.array([face["c"] - pad, face["r"] - pad, face["width"], face["height"]]) / zoom
-            break
-    return np.stack([box, image.size * 2])
+_LOADERS = {"yunet": yunet.load, "cascade": cascade.load}
+# An image no longer than this is most likely cut to its face already.
+_LONGEST_CUT_SIDE = 100
+# In a larger image, a face that was not found is assumed to span this share of the shorter side.
+_CENTRAL_SHARE = 0.6
 
 
-def fill_misses(found: np.ndarray) -> np.ndarray:
-    """Boxes for `find_face`'s stacked results; a miss takes the median box, relative to its image's size."""
-    boxes, sizes = found[:, 0], found[:, 1]
-    if np.isnan(boxes).all():
-        return sizes * np.array([0, 0, 1, 1])  # With no median, each whole image is the box.
-    return np.where(np.isnan(boxes), np.nanmedian(boxes / sizes, axis=0) * sizes, boxes)
+def load_detector(detector: str) -> None:
+    """Make a detector ready. Call this before threads share it, so that its weights are fetched once."""
+    if detector not in _LOADERS:
+        raise InputError(f"there is no detector {detector!r}; {suggest(detector, _LOADERS)}")
+    _LOADERS[detector]()
+
+
+def find_faces(
+    image: str | os.PathLike[str] | np.ndarray, detector: str = DEFAULT_DETECTOR, bits: int | None = None
+) -> list[Face]:
+    """All the faces in one image, the largest first.
+
+    Args:
+        image: a file, or uint8 pixels of shape (height, width) or (height, width, 3).
+        detector: "yunet", or "cascade", which gives boxes alone.
+        bits: how many bits a 16-bit file uses.
+    """
+    load_detector(detector)
+    source = image if isinstance(image, np.ndarray) else os.fspath(image)
+    if detector == "cascade":
+        faces = _cascade_faces(open_image(source, bits).image)
+    else:
+        faces = yunet.find_faces(open_image(source, bits, color=True).image)
+    if len(faces) < 2:
+        return faces
+    found = np.stack([face.box for face in faces])
+    areas = found[:, 2:].prod(axis=1)
+    return [faces[i] for i in boxes.distinct(found, areas)]
+
+
+def assumed_face(height: int, width: int) -> Face:
+    """What stands in for a face that was not found: a central square, which depends on the image's size alone."""
+    side: float = min(height, width)
+    if max(height, width) > _LONGEST_CUT_SIDE:
+        side *= _CENTRAL_SHARE
+    corner = (np.array([width, height]) - side) / 2
+    landmarks = corner + (TEMPLATE + 0.5) * side / TEMPLATE_SIDE - 0.5
+    return Face(np.array([*corner, side, side]), landmarks, score=0.0)
+
+
+def _cascade_faces(image: Image.Image) -> list[Face]:
+    return [Face(box, np.full(TEMPLATE.shape, np.nan), np.nan) for box in cascade.find_boxes(image)]

@@ -11,7 +11,7 @@ import pandas as pd
 from jaxface.data import pixels
 from jaxface.data.columns import BOX, COORDINATES, EYES, NOT_LABELS, column_name
 from jaxface.data.names import in_order, merge_spellings, spelling_key
-from jaxface.data.options import View, make_view
+from jaxface.data.options import DEFAULT_DETECTOR, View, make_view
 from jaxface.data.roles import read_roles
 from jaxface.errors import Choice, InputError, brief, some, suggest
 from jaxface.interfaces.keys import checked_arguments
@@ -61,7 +61,7 @@ class Faces:
 
     @property
     def has_images(self) -> bool:
-        return not isinstance(self.store, np.ndarray) or self.store.ndim == 3
+        return not isinstance(self.store, np.ndarray) or self.store.ndim > 2
 
     @property
     def label_columns(self) -> list[str]:
@@ -78,12 +78,21 @@ class Faces:
         return [str(value) for value in self.table[name].to_numpy(object, na_value="")]
 
     def images(
-        self, height: int | None = None, width: int | None = None, crop: str = "none", margin: float = 0.0
+        self,
+        height: int | None = None,
+        width: int | None = None,
+        crop: str = "none",
+        margin: float = 0.0,
+        detector: str = DEFAULT_DETECTOR,
+        color: bool = False,
     ) -> np.ndarray:
-        """(image, height, width) grey levels on 0..255 as uint8, in table order; as stored with no size."""
+        """Uint8 (image, height, width) in table order, or (image, height, width, 3) with `color`.
+
+        The arguments are the keys of `[image]`. With no size and no crop, the images are as stored.
+        """
         if not self.has_images:
             raise InputError(f"{self.source} holds features, not images.")
-        keys = {"height": height, "width": width, "crop": crop, "margin": margin}
+        keys = {"height": height, "width": width, "crop": crop, "margin": margin, "detector": detector, "color": color}
         return self.see(make_view(**checked_arguments("image", make_view, keys))).pixels
 
     def reader(self, depth: int | None = None) -> pixels.Reader:
@@ -97,14 +106,19 @@ class Faces:
         return reader.see(view, self.regions(view), lambda missed: self.describe_misses(missed, label))
 
     def regions(self, view: View) -> np.ndarray | None:
-        """Each image's box or eyes, if the view crops by them. Unknown coordinates are NaN."""
+        """Each image's box or eyes, if the view crops by them. Unknown coordinates are NaN.
+
+        If no eyes are given at all, this is None, and the detector finds them.
+        """
         columns = {"eyes": EYES, "box": BOX}.get(view.crop)
         if columns is None or not self.has_images:
             return None
+        if view.crop == "eyes" and self.table.filter(EYES).isna().all(axis=None):
+            return None
         if not set(columns) <= set(self.table):
             raise InputError(
-                f"image.crop = {view.crop!r} needs the columns {some(columns)} from a manifest"
-                f"{' or CK+ landmarks' if view.crop == 'eyes' else ''}; without them, use image.crop = 'face'."
+                f"image.crop = {view.crop!r} needs the columns {some(columns)} from a manifest; "
+                "without them, use image.crop = 'face'."
             )
         return np.ascontiguousarray(self.table[list(columns)].to_numpy(float))
 

@@ -8,7 +8,7 @@ from PIL import Image, UnidentifiedImageError
 
 from jaxface.data import limits
 from jaxface.data.cache import Arrays, cached, stamp
-from jaxface.data.decode import open_grey
+from jaxface.data.decode import open_image
 from jaxface.data.depth import FULL_DEPTH
 from jaxface.errors import InputError, listing
 from jaxface.system import cores, progress
@@ -23,7 +23,7 @@ def find_faults(paths: Sequence[str]) -> dict[int, str]:
     """Why each file that cannot be decoded fails, by its position."""
 
     def compute() -> Arrays:
-        faults = try_each(len(paths), lambda i: open_grey(paths[i], FULL_DEPTH, enough=(8, 8)), "Checking images")
+        faults = try_each(len(paths), lambda i: open_image(paths[i], FULL_DEPTH, enough=(8, 8)), "Checking images")
         return {"rows": np.array(list(faults), int), "reasons": np.array(list(faults.values()), str)}
 
     found = cached(("faults", stamp(paths)), compute)

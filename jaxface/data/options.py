@@ -1,6 +1,6 @@
 """What the keys of `[data]`, `[split]` and `[image]` may say about reading, dividing and cropping faces."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Final, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -11,7 +11,10 @@ NAMED_SOURCES = ("demo", "cmu")
 SPLIT_KINDS = ("folds", "test_fraction", "test_subjects")
 # What mirroring an image does to its class: nothing, a change of sign, or a swap within each of some pairs.
 MirrorRule = Literal["keep", "negate"] | dict[str, str]
-_CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48)}
+DEFAULT_DETECTOR: Final = "yunet"
+# These crops always need a detector. "eyes" needs one only where the data gives no eyes.
+DETECTED_CROPS = ("face", "aligned")
+_CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48), "aligned": (112, 112)}
 
 
 class Data(Options, title="data"):
@@ -63,17 +66,26 @@ class View(NamedTuple):
     width: int | None = None
     crop: str = "none"
     margin: float = 0.0
+    detector: str = DEFAULT_DETECTOR
+    color: bool = False
 
 
 def make_view(
     height: Side | None = None,
     width: Side | None = None,
-    crop: Literal["none", "face", "eyes", "box"] = "none",
+    crop: Literal["none", "face", "aligned", "eyes", "box"] = "none",
     margin: Annotated[Real, Field(gt=-0.5, le=2)] = 0.0,
+    detector: Literal["yunet", "cascade"] = DEFAULT_DETECTOR,
+    color: bool = False,
 ) -> View:
     """The view for some keys of `[image]`. Each crop has a size of its own by default."""
     if (height is None) != (width is None):
         raise InputError("image.height and image.width go together; set both, or neither.")
+    if crop == "aligned" and detector == "cascade":
+        raise InputError(
+            "image.crop = 'aligned' needs landmarks, and the cascade finds none; "
+            "use image.detector = 'yunet', or image.crop = 'face'."
+        )
     if height is None and crop in _CROP_SIZES:
         height, width = _CROP_SIZES[crop]
-    return View(height, width, crop, margin)
+    return View(height, width, crop, margin, detector, color)

@@ -1,6 +1,7 @@
 """Many stored images → one array, decoded on every core and cached."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,12 +14,12 @@ import numpy as np
 
 from jaxface.data import limits, regions, thumbnails
 from jaxface.data.cache import Arrays, cached, stamp
-from jaxface.data.decode import brightest_deep, stored_size
+from jaxface.data.decode import brightest_deep, stored_size, to_grey
 from jaxface.data.depth import bits_to_hold
-from jaxface.data.detect import fill_misses, find_face
 from jaxface.data.faults import UNDECODABLE, find_faults, refuse, try_each
-from jaxface.data.options import View
+from jaxface.data.options import DETECTED_CROPS, View
 from jaxface.data.render import render
+from jaxface.data.search import MOST_MISSES, Detections, search, too_many_misses
 from jaxface.errors import InputError, listing, some
 from jaxface.system import digest
 
@@ -26,14 +27,31 @@ __all__ = ["Reader", "Seen", "Store", "find_faults", "refuse"]
 
 # Each row's files, from the smallest scale to the largest, or else an array with a row per image.
 Store = Sequence[tuple[str, ...]] | np.ndarray
-MOST_MISSES = 0.25
 
 
 class Seen(NamedTuple):
-    """What a model sees of each image, and where the face detector found nothing."""
+    """What a model sees of each image, and how many faces the detector found in each, if one was used."""
 
     pixels: np.ndarray
-    missed: np.ndarray
+    face_counts: np.ndarray | None = None
+
+    @property
+    def missed(self) -> np.ndarray:
+        """Whether the detector found no face in each image."""
+        if self.face_counts is None:
+            return np.zeros(len(self.pixels), bool)
+        return self.face_counts == 0
+
+    @property
+    def crowded(self) -> np.ndarray:
+        """Whether the detector found several faces in each image."""
+        if self.face_counts is None:
+            return np.zeros(len(self.pixels), bool)
+        return self.face_counts > 1
+
+
+def _needs_detector(view: View, where: np.ndarray | None) -> bool:
+    return view.crop in DETECTED_CROPS or (view.crop == "eyes" and where is None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +59,7 @@ class Reader:
     """Images as they are now. It looks at the files' times once, so make a new one for each task.
 
     Args:
-        store: the images. An array holds uint8 grey levels, or features.
+        store: the images. An array holds uint8 grey levels or RGB, or features.
         names: what messages call each row.
         depth: how many bits deep files use. By default it is found from all of them.
     """
@@ -50,23 +68,25 @@ class Reader:
     names: Sequence[str]
     depth: int | None = None
     _renderings: dict[str, Arrays] = field(default_factory=dict, init=False, repr=False)
+    _searches: dict[str, Detections] = field(default_factory=dict, init=False, repr=False)
 
     def see(self, view: View, where: np.ndarray | None, describe: Callable[[np.ndarray], str]) -> Seen:
         """The pixels for a view. `where` holds any boxes or eyes; `describe` words a mask of undetected faces."""
-        missed = np.zeros(len(self.store), bool)
-        if view.crop == "face" and not self._holds_features:
-            missed = np.isnan(self._faces[:, 0, 0])
+        if isinstance(self.store, np.ndarray) and self._holds_features:
+            return Seen(self.store)
+        if _needs_detector(view, where):
+            counts = self._detections(view).counts
+            missed = counts == 0
             if missed.mean() > MOST_MISSES:
-                raise InputError(
-                    f"image.crop = 'face', but {describe(missed)} The detector finds frontal faces only: "
-                    "keep to those, give boxes in a manifest, or use image.crop = 'none'."
-                )
-        if isinstance(self.store, np.ndarray):
-            is_cropped = where is not None or view.crop == "face"
-            keeps_size = (view.height, view.width) in ((None, None), self.store.shape[1:])
-            if self._holds_features or (keeps_size and not is_cropped):
-                return Seen(self.store, missed)
-        return Seen(self._rendering(view, where)["pixels"], missed)
+                raise too_many_misses(describe(missed), view.detector)
+            return Seen(self._rendering(view, where)["pixels"], counts)
+        if isinstance(self.store, np.ndarray) and where is None:
+            keeps_size = (view.height, view.width) in ((None, None), self.store.shape[1:3])
+            if keeps_size and not view.color:
+                return Seen(self._grey_array)
+            if keeps_size and self._holds_color:
+                return Seen(self.store)
+        return Seen(self._rendering(view, where)["pixels"])
 
     def thumbnails(self, view: View, where: np.ndarray | None) -> np.ndarray | None:
         """Uint8 (image, 32, 32) of each whole image, or of its region in `where`. Features have none.
@@ -75,9 +95,8 @@ class Reader:
         """
         if self._holds_features:
             return None
-        store = self.store
-        if isinstance(store, np.ndarray) and where is None:
-            return cached(("thumbnails", self.key), lambda: {"all": thumbnails.shrink_all(store)})["all"]
+        if isinstance(self.store, np.ndarray) and where is None:
+            return cached(("thumbnails", self.key), lambda: {"all": thumbnails.shrink_all(self._grey_array)})["all"]
         return self._rendering(view, where)["thumbnails"]
 
     def unusable(self, view: View, where: np.ndarray | None) -> dict[int, str]:
@@ -106,6 +125,8 @@ class Reader:
 
     def fingerprint(self) -> str:
         """A digest of the images' content, the same wherever they lie and however they are later cropped."""
+        if self._holds_color:
+            return digest(self._grey_array)  # Saved results know a colour array by its grey levels.
         if isinstance(self.store, np.ndarray):
             return self.key
 
@@ -118,6 +139,16 @@ class Reader:
     @property
     def _holds_features(self) -> bool:
         return isinstance(self.store, np.ndarray) and self.store.ndim == 2
+
+    @property
+    def _holds_color(self) -> bool:
+        return isinstance(self.store, np.ndarray) and self.store.ndim == 4
+
+    @cached_property
+    def _grey_array(self) -> np.ndarray:
+        """The store, which must be an array of images, in grey."""
+        assert isinstance(self.store, np.ndarray)
+        return to_grey(self.store) if self._holds_color else self.store
 
     @property
     def _paths(self) -> list[str]:
@@ -137,7 +168,7 @@ class Reader:
     def _sizes(self) -> np.ndarray:
         """The (height, width) of each row's largest scale."""
         if isinstance(self.store, np.ndarray):
-            return np.tile(self.store.shape[1:], (len(self.store), 1))
+            return np.tile(self.store.shape[1:3], (len(self.store), 1))
 
         def compute() -> Arrays:
             sizes = np.empty((len(self.store), 2), int)
@@ -150,21 +181,22 @@ class Reader:
 
         return cached(("sizes", self.key), compute)["sizes"]
 
-    @cached_property
-    def _faces(self) -> np.ndarray:
-        """What `find_face` gives for each row."""
+    def _detections(self, view: View) -> Detections:
+        """The faces in each row's largest scale. Every view with the same detector shares one search."""
+        detector = view.detector
+        if detector == "cascade" and view.crop != "face":
+            raise InputError(
+                f"image.crop = {view.crop!r} needs landmarks, but the data gives none and the cascade finds none; "
+                "use image.detector = 'yunet', or image.crop = 'face'."
+            )
 
         def compute() -> Arrays:
-            bits = self.bits
-            found = np.empty((len(self.store), 2, 4))
+            images = self.store if isinstance(self.store, np.ndarray) else [files[-1] for files in self.store]
+            return search(images, self.names, self._sizes, detector, self.bits)._asdict()
 
-            def search(row: int) -> None:
-                found[row] = find_face(self.store[row], bits)
-
-            self._for_each_row(search, "Finding faces")
-            return {"found": found}
-
-        return cached(("faces", self.key, self.depth), compute)["found"]
+        if detector not in self._searches:
+            self._searches[detector] = Detections(**cached(("detections", self.key, self.depth, detector), compute))
+        return self._searches[detector]
 
     def _find_brightest(self) -> Arrays:
         """The largest value of each deep file."""
@@ -188,14 +220,16 @@ class Reader:
         count = len(self.store)
         height, width = (view.height, view.width) if view.height and view.width else self._common_size()
         what = f"{count:,} images of {height}×{width}"
-        limits.check_held(count * height * width, what, "set a smaller image.height and image.width")
+        shape = (count, height, width, 3) if view.color else (count, height, width)
+        limits.check_held(math.prod(shape), what, "set a smaller image.height and image.width")
         crops = self._crops(view, where)
+        is_detected = _needs_detector(view, where)
         bits = self.bits
-        pixels = np.empty((count, height, width), np.uint8)
+        pixels = np.empty(shape, np.uint8)
         small = np.empty((count, thumbnails.SIDE, thumbnails.SIDE), np.uint8)
 
         def read(row: int) -> None:
-            rendered = render(self.store[row], view, None if crops is None else crops[row], bits)
+            rendered = render(self.store[row], view, None if crops is None else crops[row], bits, is_detected)
             pixels[row] = rendered.pixels
             small[row] = rendered.thumbnail
 
@@ -204,8 +238,8 @@ class Reader:
 
     def _crops(self, view: View, where: np.ndarray | None) -> np.ndarray | None:
         """The region to cut from each image, found by the detector or else given and checked."""
-        if view.crop == "face":
-            return fill_misses(self._faces)
+        if _needs_detector(view, where):
+            return self._detections(view).regions(view.crop)
         if unusable := self.unusable(view, where):
             faults = [f"{self.names[row]}: {reason}" for row, reason in unusable.items()]
             raise InputError(

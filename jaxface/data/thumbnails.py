@@ -13,7 +13,9 @@ _BATCH_PIXELS = 2**20
 
 
 def shrink(image: Image.Image, extent: Extent | None = None) -> np.ndarray:
-    """The thumbnail of one grey image, or of the part of it within `extent`."""
+    """The thumbnail of one image, or of the part of it within `extent`. It is always grey."""
+    if image.mode != "L":
+        image = image.convert("L")
     return np.asarray(image.resize((SIDE, SIDE), _RESAMPLE, box=extent, reducing_gap=_REDUCING_GAP))
 
 

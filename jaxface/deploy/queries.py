@@ -33,17 +33,24 @@ class Habits(NamedTuple):
 
 
 class Queries(NamedTuple):
-    """`subjects` is what the images' own table says, if they have one."""
+    """New images as a model sees them.
+
+    Attributes:
+        subjects: what the images' own table says, if they have one.
+        missed: whether the detector found no face in each image.
+        is_detected: whether a detector was used.
+    """
 
     names: list[str]
     pixels: np.ndarray
     subjects: list[str] | None
     missed: np.ndarray
+    is_detected: bool
 
 
 def read_queries(images: Any, view: View, shape: tuple[int, ...], habits: Habits) -> Queries:
     """`images` is a path or several, a set of faces or an array. `shape` is that of one input to the model."""
-    view = view._replace(height=shape[0], width=shape[1]) if len(shape) == 2 else View()
+    view = view._replace(height=shape[0], width=shape[1]) if len(shape) > 1 else View()
     if isinstance(images, str | os.PathLike):
         images = [images]
     if isinstance(images, Mapping):
@@ -64,11 +71,11 @@ def read_queries(images: Any, view: View, shape: tuple[int, ...], habits: Habits
         names = [f"row {i + 1}" for i in range(len(store))]
 
     _check_kind(store, shape)
-    if view.crop in ("eyes", "box"):
-        raise InputError(f"this model crops by {view.crop}; list the images in a CSV manifest with those coordinates.")
+    if view.crop == "box":
+        raise InputError("this model crops by box; list the images in a CSV manifest with those coordinates.")
     reader = pixels.Reader(store, names, habits.bits)
     seen = reader.see(view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}.")
-    return Queries(names, seen.pixels, None, seen.missed)
+    return Queries(names, seen.pixels, None, seen.missed, is_detected=seen.face_counts is not None)
 
 
 def people_in_table(images: Any, habits: Habits) -> list[str] | None:
@@ -105,7 +112,7 @@ def _from_faces(faces: "Faces", view: View, shape: tuple[int, ...], habits: Habi
     _check_kind(faces.store, shape)
     seen = faces.see(view, reader=faces.reader(habits.bits))
     subjects = faces.column("subject") if "subject" in faces.table else None
-    return Queries(faces.column("path"), seen.pixels, subjects, seen.missed)
+    return Queries(faces.column("path"), seen.pixels, subjects, seen.missed, is_detected=seen.face_counts is not None)
 
 
 def _check_kind(store: pixels.Store, shape: tuple[int, ...]) -> None:
@@ -123,8 +130,16 @@ def _is_data_set(paths: list[Path], view: View) -> bool:
             raise InputError(f"{path} does not exist.")
     if len(paths) != 1:
         return False
-    is_tree = paths[0].is_dir() or paths[0].name.lower().endswith(tree.ARCHIVES)
-    return paths[0].suffix.lower() in _TABLES or (view.crop in ("eyes", "box") and is_tree)
+    (path,) = paths
+    if path.suffix.lower() in _TABLES:
+        return True
+    is_archive = path.name.lower().endswith(tree.ARCHIVES)
+    if not (is_archive or path.is_dir()):
+        return False
+    if view.crop == "eyes":  # Without a table of eyes, the detector finds them.
+        root = tree.unpack(path) if is_archive else path
+        return any(name.lower().endswith(_TABLES) for name in tree.list_files(root))
+    return view.crop == "box"
 
 
 def _files(paths: list[Path]) -> dict[str, str]:
@@ -140,9 +155,11 @@ def _files(paths: list[Path]) -> dict[str, str]:
 
 
 def _from_array(array: np.ndarray, shape: tuple[int, ...], habits: Habits) -> np.ndarray:
-    is_lone = array.ndim == len(shape) or (array.ndim == 3 and array.shape[2] in (3, 4))
+    takes_images = len(shape) > 1
+    is_lone_image = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    is_lone = is_lone_image if takes_images else array.ndim == 1
     rows = array[None] if is_lone else array
     try:
-        return to_images(rows, habits.bits) if len(shape) == 2 else to_features(rows)
+        return to_images(rows, habits.bits, color=True) if takes_images else to_features(rows)
     except ValueError as error:
         raise InputError(f"{error}.") from None

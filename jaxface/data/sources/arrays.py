@@ -67,7 +67,7 @@ def read_arrays(given: Mapping[str, Any], title: str, spec: Data, notices: list[
     bits = None
     try:
         if "images" in arrays:
-            store = to_images(arrays["images"])
+            store = to_images(arrays["images"], color=True)
             bits = array_bits(arrays.pop("images"))
         else:
             store = to_features(arrays.pop("features"))
