@@ -1,7 +1,7 @@
 """Finding faces at any pose, with five landmarks each, with the YuNet network in ONNX Runtime.
 
-The whole image is searched at one size after another until a face shows. Each face is then looked at again, alone and
-at a fixed size. That drops false alarms, and makes its landmarks as exact in a large photograph as in a small one.
+The whole image is searched at one size after another until a face shows clearly. Each face is then looked at again,
+alone and at a fixed size, so that its landmarks are as exact in a large photograph as in a small one.
 """
 
 import os
@@ -40,13 +40,18 @@ class _Search(NamedTuple):
 
 _SEARCHES = (
     _Search(side=256, most_zoom=2, border=0.125),  # most faces
-    _Search(side=64, most_zoom=8, border=0.5),  # a face that fills its image
-    _Search(side=160, most_zoom=8, border=0.1),  # a face of a few pixels in a tiny image
-    _Search(side=640, most_zoom=2, border=0),  # a small face in a large photograph
+    _Search(side=160, most_zoom=8, border=0.3),  # faces that fill their images show at one of these four
+    _Search(side=64, most_zoom=8, border=0.5),
+    _Search(side=96, most_zoom=8, border=0.25),
+    _Search(side=192, most_zoom=8, border=0.125),
+    _Search(side=640, most_zoom=3, border=0.1),  # small faces in large photographs
     _Search(side=1920, most_zoom=1, border=0),
 )
-_LEAST_CANDIDATE_SCORE = 0.4
-_LEAST_SCORE = 0.6
+_LEAST_SCORE = 0.4
+_CLEAR_SCORE = 0.7
+# A face that scores this much less than the image's best is taken for a false alarm, such as a neck.
+_MOST_SCORE_GAP = 0.15
+_BORDER_GREY = 128
 _CLOSE_UP_SIDE = 128
 _CLOSE_UP_MARGIN = 0.5
 # The network predicts one face for each cell of three grids, whose cells are this many pixels wide.
@@ -69,34 +74,37 @@ def load() -> Any:
 
 
 def find_faces(image: Image.Image) -> list[Face]:
-    """The faces in a grey or RGB image, from the first search that shows any."""
+    """The faces in a grey or RGB image, from the first search that shows one clearly, or else the best search."""
+    best_faces: list[Face] = []
+    best_score = 0.0
     for search in _SEARCHES:
         side = min(search.side, search.most_zoom * max(image.size))
         zoom = side / max(image.size)
         border = search.border * max(image.size)
         region = np.array([-border, -border, image.width + 2 * border, image.height + 2 * border])
-        faces = []
-        for candidate in _look(image, region, zoom):
-            face = _look_closely(image, candidate)
-            if face.score >= _LEAST_SCORE:
-                faces.append(face)
-        if faces:
-            return faces
-    return []
+        faces = [_look_closely(image, candidate) for candidate in _look(image, region, zoom)]
+        score = max((face.score for face in faces), default=0.0)
+        if score > best_score:
+            best_faces = faces
+            best_score = score
+        if best_score >= _CLEAR_SCORE:
+            break
+    return [face for face in best_faces if face.score >= best_score - _MOST_SCORE_GAP]
 
 
 def _look_closely(image: Image.Image, candidate: Face) -> Face:
-    """The candidate as a close-up shows it. Its score is 0 if the close-up has no face in its middle."""
+    """The candidate as a close-up shows it, unless that is much less clear."""
     region = boxes.grow(boxes.square(candidate.box), _CLOSE_UP_MARGIN)
     middle = region[:2] + region[2:] / 2
     for face in _look(image, region, _CLOSE_UP_SIDE / region[2]):
-        if (face.box[:2] < middle).all() and (middle < face.box[:2] + face.box[2:]).all():
+        is_same = (face.box[:2] < middle).all() and (middle < face.box[:2] + face.box[2:]).all()
+        if is_same and face.score >= candidate.score - _MOST_SCORE_GAP:
             return face
-    return candidate._replace(score=0.0)
+    return candidate
 
 
 def _look(image: Image.Image, region: np.ndarray, zoom: float) -> list[Face]:
-    """The candidates in a box of the image, resized by `zoom`, the likeliest first. Beyond the image all is black."""
+    """The candidates in a box of the image, resized by `zoom`, the likeliest first. Beyond the image all is grey."""
     start = np.maximum(region[:2], 0)
     end = np.minimum(region[:2] + region[2:], image.size)
     if (end <= start).any():
@@ -109,7 +117,7 @@ def _look(image: Image.Image, region: np.ndarray, zoom: float) -> list[Face]:
     left, top = np.rint((start - region[:2]) * zoom).astype(int)
     needed = np.maximum(np.rint(region[2:] * zoom) - 1, (left + width - 1, top + height - 1))
     canvas_width, canvas_height = (needed // cell + 1).astype(int) * cell
-    canvas = np.zeros((3, canvas_height, canvas_width), np.float32)
+    canvas = np.full((3, canvas_height, canvas_width), _BORDER_GREY, np.float32)
     canvas[:, top : top + height, left : left + width] = np.atleast_3d(part).transpose(2, 0, 1)[::-1]
 
     scale = (end - start) / (width, height)
@@ -130,7 +138,7 @@ def _predict(canvas: np.ndarray) -> list[Face]:
     all_scores = []
     for stride in _STRIDES:
         scores = np.sqrt(outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
-        cells = np.flatnonzero(scores >= _LEAST_CANDIDATE_SCORE)
+        cells = np.flatnonzero(scores >= _LEAST_SCORE)
         rows, columns = np.divmod(cells, canvas.shape[2] // stride)
         corners = np.stack([columns, rows], axis=1)
         encoded = outputs[f"bbox_{stride}"][0, cells]
