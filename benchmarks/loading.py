@@ -1,17 +1,22 @@
-"""Reading users' files, and finding copies. Each load is the first of a new process, timed after its imports."""
+"""Reading users' files, and finding copies and faces.
+
+Each load is the first of a new process, timed after its imports.
+"""
 
 import io
 import shutil
+import time
 import tracemalloc
 
 import numpy as np
-from common import fresh_folder, main, process, row, seconds, table
+from common import cmu_archive, fresh_folder, main, process, row, seconds, table
 from PIL import Image
 
 import jaxface
 from jaxface.data import thumbnails
 from jaxface.data.copies import find_copies
 from jaxface.data.decode import open_image
+from jaxface.data.detect import find_faces, load_detector
 from jaxface.data.faults import try_each
 
 TIMED = "import sys, time, numpy as np; {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
@@ -21,6 +26,7 @@ PILLOW = TIMED.format(
     "from pathlib import Path; from PIL import Image",
     "np.stack([Image.open(p).convert('L').resize((64, 48), 2) for p in sorted(Path(sys.argv[1]).rglob('*.jpg'))])",
 )
+DETECTION_SAMPLE = 150
 
 
 def timed(script, source, cache=None):
@@ -154,5 +160,38 @@ def copies():
         time_copies(count)
 
 
+def time_detector(title, detector, images):
+    """Print a row, and return the CPU milliseconds for each image, which include decoding it."""
+    load_detector(detector)
+    began = time.process_time()
+    counts = np.array([len(find_faces(image, detector)) for image in images])
+    milliseconds = 1000 * (time.process_time() - began) / len(images)
+    row(title, detector, f"{len(images):,}", milliseconds, int((counts == 0).sum()), int((counts > 1).sum()))
+    return milliseconds
+
+
+def detection():
+    """YuNet against the cascade, on one thread. The cascade is slow, so they are compared on samples."""
+    rng = np.random.default_rng(0)
+    cmu = jaxface.load(cmu_archive())
+    pointing = jaxface.load(cmu_archive().with_name("pointing04.tar.gz"))
+    sets = {
+        "Pointing'04": [files[-1] for files in pointing.store],
+        "CMU": [files[-1] for files in cmu.store],
+        "CMU cut to the face, 48×48": cmu.images(48, 48, crop="face"),
+    }
+    table("images", "detector", "count", "CPU ms each", "missed", "with several faces")
+    speedups = {}
+    for title, images in sets.items():
+        time_detector(title, "yunet", images)
+        sample = [images[i] for i in rng.choice(len(images), DETECTION_SAMPLE, replace=False)]
+        yunet = time_detector(f"{title}, a sample", "yunet", sample)
+        cascade = time_detector(f"{title}, a sample", "cascade", sample)
+        speedups[title] = cascade / yunet
+    table("sample", "YuNet, times faster")
+    for title, speedup in speedups.items():
+        row(title, speedup)
+
+
 if __name__ == "__main__":
-    main(jpegs, fer2013, copies)
+    main(jpegs, fer2013, copies, detection)

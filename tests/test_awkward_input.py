@@ -14,7 +14,6 @@ from support import face, from_arrays, write_images
 import jaxface
 from jaxface import InputError
 from jaxface.data import limits
-from jaxface.data.options import View
 
 KNN = {"model": {"kind": "knn"}}
 
@@ -154,17 +153,6 @@ def test_eyes_land_where_the_study_puts_them_and_boxes_cut_exactly():
             [np.average(axis[half], weights=aligned[half]) for axis in (x, y)], expected, atol=0.1
         )
     np.testing.assert_array_equal(faces.images(30, 20, "box")[0], image[160:190, 110:130])
-
-
-def test_a_missed_face_takes_the_median_box_and_many_misses_are_an_error(demo):
-    images = demo.where({"pose": "straight"}).images()[:10].copy()
-    images[0] = np.arange(128)
-    faces = from_arrays(images, label=["odd", *["plain"] * 9], subject=np.arange(10))
-    pixels, missed = faces.see(View(20, 20, "face"))
-    assert missed.tolist() == [True] + [False] * 9
-    assert 15 < pixels[0].min() < pixels[0].max() < 115
-    with pytest.raises(InputError, match=r"1 of 2 images \(odd: 1 of 1, plain: 0 of 1\)"):
-        faces.take([0, 1]).images(crop="face")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from jaxface.data import download
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    """Serves a zip that holds faces.tar.gz, as UCI does, on the loopback address."""
+    """Serves a zip that holds faces.tar.gz, as UCI does, on the loopback address. It stands for the weights too."""
     write_images("faces", ["ann/ann_up_sad_open.pgm", "bob/bob_left_sad_open.pgm"])
     shutil.make_archive("uci/faces", "gztar", ".", "faces")
     content = Path(shutil.make_archive("cmu", "zip", "uci")).read_bytes()
@@ -33,6 +33,9 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "URL", f"http://127.0.0.1:{server.server_port}/cmu.zip")
     monkeypatch.setattr(download, "SHA256", hashlib.sha256(content).hexdigest())
+    monkeypatch.delenv("JAXFACE_MODELS", raising=False)
+    monkeypatch.setattr(download, "YUNET_URL", f"http://127.0.0.1:{server.server_port}/yunet.onnx")
+    monkeypatch.setattr(download, "YUNET_SHA256", download.SHA256)
     yield server
     server.shutdown()
     server.server_close()
@@ -44,6 +47,26 @@ def test_cmu_is_downloaded_once_with_a_progress_bar(server, monkeypatch, capsys)
     assert [len(jaxface.load("cmu")) for _ in range(2)] == [2, 2]
     assert server.requests == 1
     assert "Downloading" in capsys.readouterr().err
+
+
+def test_weights_that_the_folder_lacks_are_downloaded_once_with_a_progress_bar(server, monkeypatch, capsys):
+    monkeypatch.setenv("JAXFACE_MODELS", "faces")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    for _ in range(2):
+        assert download.fetch_yunet().read_bytes() == Path("cmu.zip").read_bytes()
+    assert server.requests == 1
+    assert "Downloading the YuNet" in capsys.readouterr().err
+
+
+def test_weights_in_the_folder_are_checked_and_not_downloaded(server, monkeypatch):
+    monkeypatch.setenv("JAXFACE_MODELS", "uci")
+    weights = Path(shutil.copy("cmu.zip", f"uci/{download.YUNET_NAME}"))
+    assert download.fetch_yunet() == weights
+    weights.write_bytes(b"cut short")
+    with pytest.raises(InputError, match="wrong checksum"):
+        download.fetch_yunet()
+    assert server.requests == 0
 
 
 def test_a_wrong_checksum_keeps_nothing(server, monkeypatch):
@@ -58,3 +81,5 @@ def test_offline_says_what_to_do(server):
     server.server_close()
     with pytest.raises(InputError, match=r"--data FILE.*--data demo"):
         jaxface.load("cmu")
+    with pytest.raises(InputError, match=r'JAXFACE_MODELS.*image\.detector = "cascade"'):
+        download.fetch_yunet()

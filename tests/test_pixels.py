@@ -215,7 +215,7 @@ def test_thumbnails_are_pillows_for_files_and_arrays_whatever_the_view(demo):
     images = demo.images()[::4]
     expected = [Image.fromarray(pixels).resize((32, 32), Image.Resampling.BILINEAR) for pixels in images]
     names = save_all(images[:3])
-    for view in (View(), View(8, 8), View(64, 48), View(20, 20, "face")):
+    for view in (View(), View(8, 8), View(64, 48), View(20, 20, "face", detector="cascade")):
         np.testing.assert_array_equal(Reader(images, []).thumbnails(view, None), expected)
         np.testing.assert_array_equal(reader_of(*names).thumbnails(view, None), expected[:3])
     assert Reader(np.ones((3, 5), np.float32), []).thumbnails(View(), None) is None

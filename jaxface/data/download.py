@@ -62,7 +62,7 @@ def _fetch(title: str, url: str, sha256: str, size: int, name: str, remedy: str)
             downloader = pooch.HTTPDownloader(progressbar=_Bar(advance), timeout=20)
             return Path(pooch.retrieve(url, sha256, name, cache_folder("downloads"), downloader=downloader))
     except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
+        cause = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
         raise InputError(
             f"could not download {title} ({cause}). Fetch {url} on a machine that is online and {remedy}."
         ) from None
