@@ -193,7 +193,8 @@ def prepare(sweep: Sweep, data: DataLike, test_data: DataLike = None) -> Study:
     choose_metric(sweep.metric, cohort.task)
     if sweep.test_data is not None or test_data is not None:
         cohort = _with_test_data(sweep, cohort, test_data, views)
-    sweep, left_out = _check_centring(sweep, cohort)
+    sweep, not_centred = _check_centring(sweep, cohort)
+    sweep, mirroring = _check_mirroring(sweep, cohort)
     rivals = len({row.variant for row in sweep.rows}) < len(sweep.rows)
     splits = make_splits(cohort, sweep.split, nested=rivals and sweep.split.select == "nested")
     if cohort.parts:
@@ -202,7 +203,7 @@ def prepare(sweep: Sweep, data: DataLike, test_data: DataLike = None) -> Study:
     check_size(len(sweep.rows), len(sweep.seeds), len(splits.outer) + len(splits.inner))
     if not len(splits.outer[0].validation) and (keys := sweep.given & {"train.max_fail", "train.early_stopping"}):
         raise InputError(f"{min(keys)} is set, but there are no validation people; set split.validation = 0.25, say.")
-    return Study(sweep, cohort, splits, cohort.findings + splits.findings + left_out + _mirroring(sweep, cohort))
+    return Study(sweep, cohort, splits, cohort.findings + splits.findings + not_centred + mirroring)
 
 
 def _with_test_data(sweep: Sweep, cohort: Cohort, data: DataLike, views: Iterable[View]) -> Cohort:
@@ -266,9 +267,23 @@ def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
     ]
 
 
-def _mirroring(sweep: Sweep, cohort: Cohort) -> list[str]:
-    if not any(row.setting.augment["mirror"] for row in sweep.rows):
-        return []
+def _check_mirroring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
+    """Say what mirroring does to the labels. Where that is unknown, ask, or leave it out where it is optional."""
+    mirrored = [row for row in sweep.rows if row.setting.augment["mirror"]]
+    if not mirrored:
+        return sweep, []
+    try:
+        return sweep, _describe_mirroring(cohort)
+    except InputError:
+        rest = tuple(row for row in sweep.rows if not row.setting.augment["mirror"])
+        if cohort.recipe.mirrored is not None or not rest or not all(row.optional for row in mirrored):
+            raise
+    return replace(sweep, rows=rest), [
+        f"The optional settings that mirror were left out: set data.mirrored to say what mirroring does to {cohort.label}."
+    ]
+
+
+def _describe_mirroring(cohort: Cohort) -> list[str]:
     if cohort.task.is_regression:
         negated = [name for name, sign in zip(cohort.task.names, cohort.mirror_signs(), strict=True) if sign < 0]
         return [f"Mirrored copies negate {some(negated)}." if negated else "Mirrored copies keep their values."]

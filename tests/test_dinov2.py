@@ -10,6 +10,7 @@ from support import FIXTURES
 
 import jaxface
 from jaxface import InputError
+from jaxface.config.files import read_sweep
 from jaxface.transforms.dinov2 import weights
 from jaxface.transforms.dinov2.features import Dinov2
 
@@ -57,6 +58,12 @@ def test_a_sweep_keeps_its_features_on_disk_and_exports(folder, demo, monkeypatc
     assert set(model.arrays) == {"coefficients", "intercept"}
     monkeypatch.setattr(Dinov2, "apply", None)
     jaxface.run(sweep | {"model.kind": "knn"}, faces)
+
+
+def test_a_folder_of_weights_is_relative_to_the_sweep_file(folder):
+    sweep = Path(folder).parent / "a.toml"
+    sweep.write_text("features.kind = 'dinov2'\nfeatures.weights = 'tiny'\n")
+    assert read_sweep(sweep).rows[0].setting.features["weights"] == folder
 
 
 def test_missing_wrong_or_shallow_weights_say_what_to_do(folder, monkeypatch, tmp_path):

@@ -20,6 +20,12 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and l
 SWEEP = "seeds = 6\n[data]\nsource = 'a.npz'\n[split]\nfolds = 4\n[train]\nlearning_rate = [0.1, 0.5]\nepochs = 12000\n"
 
 
+@pytest.fixture(autouse=True)
+def commands_compile_optimised_code(monkeypatch):
+    """Unlike the other tests, these spend their time in training."""
+    monkeypatch.setenv("XLA_FLAGS", os.environ["XLA_FLAGS"].replace("--xla_backend_optimization_level=0", ""))
+
+
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
     folder, faces = tmp_path_factory.mktemp("sweep"), blobs()

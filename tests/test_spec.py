@@ -114,7 +114,7 @@ def test_numpy_values_and_ranges_are_axes():
         ({"train": {"epochs": True}}, "train.epochs = True"),
         ({"train": {"learning_rate": float("nan")}}, "finite"),
         ({"train": {"epochs": []}}, "nothing to run"),
-        ({"model": {"kind": "svm"}}, "Choose from: mlp, linear, knn, convnet"),
+        ({"model": {"kind": "forest"}}, "Choose from: mlp, linear"),
         ({"model": {"kind": "knn", "hidden": 4}}, "model.hidden is set, but no setting uses it"),
         ({"model": {"kind": "knn", "distance": "chi2"}, "projection": {"kind": "lda"}}, "never negative"),
         ({"model": {"activation": "relu", "init": "zero-hidden"}}, "never learn"),

@@ -18,10 +18,11 @@ FACES = blobs()
 HOLD_OUT = {"test_subjects": ["p1", "p2"], "select": "none"}
 
 
-def initial_layers(key, model):
+def initial_layers(key, model, x):
+    input_range = np.float32([x.min(axis=0), x.max(axis=0)])
     if model["kind"] == "linear":
-        return mlp.linear.init(key, (60,), 3, model["init"])
-    return mlp.init(key, (60,), 3, model["hidden"], model["init"])
+        return mlp.linear.init(key, (60,), 3, model["init"], input_range)
+    return mlp.init(key, (60,), 3, model["hidden"], model["init"], model["activation"], input_range)
 
 
 def check_against_numpy(model, train, split=HOLD_OUT, seeds=(3, 11)):
@@ -37,7 +38,8 @@ def check_against_numpy(model, train, split=HOLD_OUT, seeds=(3, 11)):
         is_random = setting["model"]["init"] != "zeros" or not full
         for seed in seeds if is_random else seeds[:1]:
             init_key, epoch_key = loop.keys(seed)
-            initial = [np.float64(array) for layer in initial_layers(init_key, setting["model"]) for array in layer]
+            layers = initial_layers(init_key, setting["model"], parts["train"][0])
+            initial = [np.float64(array) for layer in layers for array in layer]
 
             def orders(epoch, key=epoch_key):
                 draws = jax.random.bits(jax.random.split(jax.random.fold_in(key, epoch))[0], parts["train"][1].shape)
@@ -130,6 +132,20 @@ def test_initialisations():
     np.testing.assert_allclose(np.linalg.norm(hidden.weights, axis=1), length, rtol=1e-5)
     np.testing.assert_allclose(hidden.bias, length * np.linspace(-1, 1, 50) * np.sign(hidden.weights[:, 0]), atol=1e-5)
     assert abs(glorot.weights).max() == pytest.approx(np.sqrt(6 / 90), rel=0.01)
+
+
+@pytest.mark.parametrize(("activation", "active_range"), [("logistic", 4), ("tanh", 2)])
+def test_nguyen_widrow_spreads_the_units_over_the_inputs_range(activation, active_range):
+    def first_layer(hidden, input_range):
+        return mlp.init(jax.random.key(1), (2,), 3, hidden, "nguyen-widrow", activation, input_range)[0]
+
+    low, high = np.float32([[0, -5], [255, 20]])
+    on_unit_range, scaled = first_layer(9, None), first_layer(9, np.stack([low, high]))
+    np.testing.assert_allclose(np.linalg.norm(on_unit_range.weights, axis=1), 0.7 * active_range * 3, rtol=1e-5)
+    points = np.random.default_rng(0).uniform(-1, 1, (2, 20)).astype(np.float32)
+    stretched = ((high - low)[:, None] * points + (high + low)[:, None]) / 2
+    np.testing.assert_allclose(scaled(stretched), on_unit_range(points), atol=1e-4)
+    assert first_layer(1, None).bias == 0  # a single unit is centred on the inputs
 
 
 def test_full_rank_pca_changes_nothing_from_zero_hidden():

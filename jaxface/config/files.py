@@ -113,6 +113,9 @@ def _draft(document: Document, overrides: Document, name: str, folder: Path) -> 
             continue
         if key.endswith(".root") or path not in NAMED_SOURCES:
             keys[key] = str(folder / Path(path.replace("\\", "/")).expanduser())
+    for table in (keys, *variants):
+        if "features.weights" in table:
+            table["features.weights"] = _weights_in(folder, table["features.weights"])
 
     had_ranges = has_ranges(keys, *variants)
     keys = _overridden(keys, overrides)
@@ -123,6 +126,15 @@ def _draft(document: Document, overrides: Document, name: str, folder: Path) -> 
         for table in (keys, *variants):  # the overrides have fixed all that was to be drawn
             table.pop("samples", None)
     return Draft(keys, variants, name, folder)
+
+
+def _weights_in(folder: Path, value: Any) -> Any:
+    """Weights are named by a folder beside the sweep file, or else by their name on the hub."""
+    if isinstance(value, list):
+        return [_weights_in(folder, item) for item in value]
+    if isinstance(value, str) and (folder / value).is_dir():
+        return str((folder / value).absolute())
+    return value
 
 
 def _overridden(keys: Document, overrides: Document) -> Document:

@@ -90,7 +90,7 @@ class Model:
         classes = f" ({', '.join(self.classes)})" if self.classes else ""
         text = f"A model ({self.setting.model['kind']}) of the {self.label}{classes}: {self.origin}."
         if "features" in self.arrays:
-            text += " The file holds the features of every training image, so share it only as you would the images."
+            text += " The file holds the features of training images, so share it only as you would the images."
         elif self.setting.value("projection.kind") != "none":
             text += " Its projection is made of the training images' features, and may reveal them."
         if self._is_centred:
