@@ -118,7 +118,8 @@ def _look(image: Image.Image, region: np.ndarray, zoom: float) -> list[Face]:
     needed = np.maximum(np.rint(region[2:] * zoom) - 1, (left + width - 1, top + height - 1))
     canvas_width, canvas_height = (needed // cell + 1).astype(int) * cell
     canvas = np.full((3, canvas_height, canvas_width), _BORDER_GREY, np.float32)
-    canvas[:, top : top + height, left : left + width] = np.atleast_3d(part).transpose(2, 0, 1)[::-1]
+    channels = np.atleast_3d(np.asarray(part)).transpose(2, 0, 1)
+    canvas[:, top : top + height, left : left + width] = channels[::-1]
 
     scale = (end - start) / (width, height)
     origin = start - scale * (left, top)
