@@ -8,7 +8,7 @@ _MOST_OVERLAP = 0.5
 
 def square(box: np.ndarray) -> np.ndarray:
     """The square with the box's centre and its longer side."""
-    side = box[2:].max()
+    side = float(box[2:].max())
     corner = box[:2] + (box[2:] - side) / 2
     return np.array([*corner, side, side])
 
