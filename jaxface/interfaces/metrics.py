@@ -93,7 +93,11 @@ def class_counts(predictions: Predictions) -> np.ndarray:
     cells = given + classes * np.arange(len(given))[:, None]
     right = np.bincount(cells[given == truth], minlength=len(given) * classes).reshape(-1, classes)
     answers = np.bincount(cells[given != NO_ANSWER], minlength=len(given) * classes).reshape(-1, classes)
-    return np.stack(np.broadcast_arrays(right, np.bincount(truth, minlength=classes), answers), axis=2)
+    counts = np.empty((len(given), classes, 3), int)
+    counts[..., 0] = right
+    counts[..., 1] = np.bincount(truth, minlength=classes)
+    counts[..., 2] = answers
+    return counts
 
 
 def _mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.interfaces.metrics import ACCURACY, AUC, Metric, Predictions
-from jaxface.results.statistics import clopper_pearson, jackknife_variance, t_quantile
+from jaxface.interfaces.metrics import ACCURACY, Metric, Predictions
+from jaxface.results.statistics import cautious_low, clopper_pearson, jackknife_variance, t_quantile
 
 # More clusters than this are merged into so many groups before each is left out in turn.
 _MOST_GROUPS = 100
 _MOST_GROUPS_RECOUNTED = 30
-# Errors are skewed between people, and so few people tend to understate their spread; this many are taken off.
-_SKEW_ALLOWANCE = 1.5
+# An error's interval allows for so many more people like the worst. With one, that of the RMSE covers under 93%.
+_UNSEEN_WORST_PEOPLE = 2
 
 
 class Estimate(NamedTuple):
@@ -28,9 +28,13 @@ def estimate(metric: Metric, predictions: Predictions, clusters: np.ndarray, ima
     if metric.scale == "loss" or np.isnan(value):
         return Estimate(value, np.nan, np.nan)
     clusters = np.unique(clusters, return_inverse=True)[1]
-    if metric.scale == "share":
-        return Estimate(value, *_of_share(metric, value, predictions, clusters, images))
-    return Estimate(value, *_of_values(metric, value, predictions, clusters))
+    if metric.scale != "share":
+        return Estimate(value, *_of_values(metric, value, predictions, clusters))
+    if clusters.max() == 0:  # one person shows no spread
+        return Estimate(value, 0.0, 1.0)
+    if metric is ACCURACY:
+        return Estimate(value, *_of_accuracy(value, predictions, clusters, images))
+    return Estimate(value, *_of_class_mean(metric, value, predictions, clusters, images))
 
 
 def merge_groups(metric: Metric, groups: np.ndarray) -> np.ndarray:
@@ -45,37 +49,50 @@ def leave_each_out(metric: Metric, predictions: Predictions, groups: np.ndarray)
     members = [groups == group for group in range(groups.max() + 1)]
     if not metric.is_additive:
         return np.array([metric(predictions.take(~own)).mean() for own in members])
-    totals = metric.totals(predictions)
-    return np.array([metric.value(totals - metric.totals(predictions.take(own))).mean() for own in members])
+    parts = np.stack([metric.totals(predictions.take(own)) for own in members])
+    return metric.value(parts.sum(axis=0) - parts).mean(axis=1)
 
 
-def _of_share(
-    metric: Metric, value: float, predictions: Predictions, clusters: np.ndarray, images: np.ndarray
+def _of_accuracy(
+    value: float, predictions: Predictions, clusters: np.ndarray, images: np.ndarray
 ) -> tuple[float, float]:
     """Korn and Graubard's interval: Clopper and Pearson's, at the sample size that the spread of people implies."""
     people = int(clusters.max()) + 1
-    if people < 2:
-        return 0.0, 1.0
-    if metric is ACCURACY:
-        hits = np.mean(predictions.classes == predictions.truth, axis=0)
-        residuals = np.bincount(clusters, hits - value)
-        variance = people / (people - 1) * np.square(residuals).sum() / len(hits) ** 2
-    else:
-        groups = merge_groups(metric, clusters)
-        people = int(groups.max()) + 1
-        variance = jackknife_variance(leave_each_out(metric, predictions, groups))
+    hits = np.mean(predictions.classes == predictions.truth, axis=0)
+    residuals = np.bincount(clusters, hits - value)
+    variance = people / (people - 1) * np.square(residuals).sum() / len(hits) ** 2
+    units = _units_by_class(predictions.truth, clusters, images).sum()
+    return clopper_pearson(value, _effective_size(value, variance, units) * _shrinkage(units, people))
 
+
+def _of_class_mean(
+    metric: Metric, value: float, predictions: Predictions, clusters: np.ndarray, images: np.ndarray
+) -> tuple[float, float]:
+    """Korn and Graubard's interval for a mean over classes, with the jackknife's variance.
+
+    Misses weigh unequally in such a mean, and a sample that lacks the heavy ones looks both better and surer than it
+    is. So the lower end allows for one more miss in the rarest class, or one more person like the worst.
+    """
+    left_out = leave_each_out(metric, predictions, merge_groups(metric, clusters))
     units = _units_by_class(predictions.truth, clusters, images)
-    if metric is ACCURACY:
-        size = units.sum()
-    elif metric is AUC:  # it varies no more than a share of the rarest class would
-        size = units.min()
-    else:
-        size = len(units) ** 2 / (1 / units).sum()
-    if variance > 0 and 0 < value < 1:
-        size = min(size, value * (1 - value) / variance)
-    size *= min(1, t_quantile(units.sum() - 1) / t_quantile(people - 1)) ** 2
-    return clopper_pearson(value, size)
+    most = len(units) ** 2 / (1 / units).sum()
+    size = _effective_size(value, jackknife_variance(left_out), most) * _shrinkage(units.sum(), len(left_out))
+    rarest_miss = 1 / (len(units) * units.min())
+    worst_person = np.fmax.reduce(left_out) - value
+    _, high = clopper_pearson(value, size)
+    return cautious_low(value, size, np.fmax(rarest_miss, worst_person)), high
+
+
+def _effective_size(share: float, variance: float, most: float) -> float:
+    """How many independent tests would give a share this variance."""
+    if variance > 0 and 0 < share < 1:
+        return min(most, share * (1 - share) / variance)
+    return most
+
+
+def _shrinkage(units: float, people: int) -> float:
+    """The factor on the effective size for a variance that is known from few people."""
+    return min(1, t_quantile(units - 1) / t_quantile(people - 1)) ** 2
 
 
 def _units_by_class(truth: np.ndarray, clusters: np.ndarray, images: np.ndarray) -> np.ndarray:
@@ -85,14 +102,20 @@ def _units_by_class(truth: np.ndarray, clusters: np.ndarray, images: np.ndarray)
     them, as a diagnosis does, and a model is then right or wrong about the person.
     """
     _, first = np.unique(images, return_index=True)
-    cells, sizes = np.unique(np.c_[clusters[first], truth[first]], axis=0, return_counts=True)
-    shows_one_class = np.bincount(cells[:, 0])[cells[:, 0]] == 1
-    units = np.bincount(cells[:, 1], np.where(shows_one_class, 1, sizes))
+    classes = int(truth.max()) + 1
+    cells, sizes = np.unique(clusters[first] * classes + truth[first], return_counts=True)
+    person, label = np.divmod(cells, classes)
+    shows_one_class = np.bincount(person)[person] == 1
+    units = np.bincount(label, np.where(shows_one_class, 1, sizes))
     return units[units > 0]
 
 
 def _of_values(metric: Metric, value: float, predictions: Predictions, clusters: np.ndarray) -> tuple[float, float]:
-    """A jackknife t interval, on the logarithm of an error or Fisher's z of a correlation."""
+    """A jackknife t interval, on the logarithm of an error or Fisher's z of a correlation.
+
+    People's errors are skewed, and a sample that lacks the extreme people looks surer than it is. So an error's upper
+    end allows for more people like the worst, and each end of a correlation for one more like the most extreme.
+    """
     is_error = metric.scale == "error"
     widest = (0.0, np.inf) if is_error else (-1.0, 1.0)
     groups = merge_groups(metric, clusters)
@@ -101,8 +124,17 @@ def _of_values(metric: Metric, value: float, predictions: Predictions, clusters:
         return widest
     forward, back = (np.log, np.exp) if is_error else (np.arctanh, np.tanh)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        variance = jackknife_variance(forward(leave_each_out(metric, predictions, groups)))
+        left_out = forward(leave_each_out(metric, predictions, groups))
+        variance = jackknife_variance(left_out)
         if not np.isfinite(variance):
             return (value, value) if value == (0 if is_error else 1) else widest
-        reach = t_quantile(people - 1) * np.sqrt(variance * people / (people - _SKEW_ALLOWANCE))
-        return float(back(forward(value) - reach)), float(back(forward(value) + reach))
+        centre = forward(value)
+        reach = t_quantile(people - 1) * np.sqrt(variance)
+        pulls = np.append(centre - left_out, 0)  # how far each person moves the value
+        if is_error:
+            low = centre - reach
+            high = centre + reach + _UNSEEN_WORST_PEOPLE * pulls.max()
+        else:
+            low = centre - reach + pulls.min()
+            high = centre + reach + pulls.max()
+        return float(back(low)), float(back(high))

@@ -28,6 +28,16 @@ def clopper_pearson(share: float, size: float) -> tuple[float, float]:
     return low, high
 
 
+def cautious_low(share: float, size: float, weight: float) -> float:
+    """Clopper and Pearson's lower end allows for one more miss, of weight 1 / size. This allows for a heavier one."""
+    if share == 0:
+        return 0.0
+    weight = max(weight, 1 / size)
+    wrong = 1 - share
+    size = (wrong + weight) / (wrong / size + weight**2)
+    return float(betaincinv(share * size, (wrong + weight) * size, _TAIL))
+
+
 def jackknife_variance(left_out: np.ndarray) -> float:
     """The variance of an estimate, from its values without each group. NaN if one of those is not defined."""
     return float((len(left_out) - 1) * left_out.var())
@@ -40,7 +50,7 @@ def paired_t(differences: np.ndarray, overlap: float = 0.0, by_seed: Sequence[np
         differences: one for each fold, or for each person of a single hold-out.
         overlap: n_test / n_train, Nadeau and Bengio's term for training sets that overlap.
         by_seed: each random side's values over its seeds. Folds share their seeds, so the differences do not show
-            that noise, and it is added with Satterthwaite's degrees of freedom.
+            that noise, and it is added to their variance.
     """
     count = len(differences)
     mean = differences.mean()
@@ -53,8 +63,17 @@ def paired_t(differences: np.ndarray, overlap: float = 0.0, by_seed: Sequence[np
     if variances.sum() < _ROUNDING**2:
         return Test(float(np.copysign(np.inf, mean)), least_p)
     t = mean / np.sqrt(variances.sum())
-    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
+    freedom = _pooled_freedom(variances, freedoms)
     return Test(float(t), float(np.maximum(least_p, 2 * stdtr(freedom, -abs(t)))))
+
+
+def _pooled_freedom(variances: np.ndarray, freedoms: np.ndarray) -> float:
+    """Satterthwaite's degrees of freedom, with each variance weighted by the square of its own t quantile.
+
+    Two or three seeds often agree by luck. Unweighted, their small variance would hide how little is known of it.
+    """
+    weighted = variances * stdtrit(freedoms, _TAIL) ** 2
+    return float(weighted.sum() ** 2 / (weighted**2 / freedoms).sum())
 
 
 def holm(p: np.ndarray) -> np.ndarray:
