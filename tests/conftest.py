@@ -27,6 +27,13 @@ def one_device_for_each_core():
     devices.mesh()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_download_of_the_detector():
+    from jaxface.data import download
+
+    download.YUNET_URL = "no address, since tests download nothing"
+
+
 @pytest.fixture(scope="session")
 def demo():
     import jaxface

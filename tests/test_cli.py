@@ -10,6 +10,7 @@ from support import FIXTURES, cli, write_images
 import jaxface
 from jaxface.config.files import read_sweep, shipped
 from jaxface.config.preview import read_preview
+from jaxface.data.download import YUNET_NAME
 from jaxface.data.options import View
 from jaxface.experiment import describe_plan
 from jaxface.study import prepare
@@ -83,7 +84,11 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
 
 @pytest.mark.parametrize("name", [name for name in shipped() if not name.startswith("expressions-")])
 def test_every_shipped_sweep_can_be_planned_on_the_demo(name):
-    assert "synthetic demo faces" in describe_plan(prepare(read_sweep(name), "demo"), Path("out"), None)
+    sweep = read_sweep(name)
+    has_weights = Path(os.environ.get("JAXFACE_MODELS", ""), YUNET_NAME).is_file()
+    if not has_weights and any(row.setting.value("image.detector") == "yunet" for row in sweep.rows):
+        pytest.skip(f"JAXFACE_MODELS names no folder with {YUNET_NAME}")
+    assert "synthetic demo faces" in describe_plan(prepare(sweep, "demo"), Path("out"), None)
 
 
 def test_other_data_gets_a_folder_of_its_own():

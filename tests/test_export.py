@@ -89,7 +89,7 @@ def test_export_and_predict_from_the_command_line(demo):
         Image.fromarray(image).save(f"faces/{row.subject}/{row.expression}-{row.eyes}.png")
     Path("a.toml").write_text(
         'seeds = 2\n[data]\nsource = "faces"\npattern = "{subject}/{label}-*"\n'
-        '[image]\ncrop = "face"\n[train]\nepochs = 200\n'
+        '[image]\ncrop = "face"\ndetector = "cascade"\n[train]\nepochs = 200\n'
     )
     cli("run", "a.toml", "--no-report")
     cli("export", "reports/a", "model")
@@ -97,6 +97,13 @@ def test_export_and_predict_from_the_command_line(demo):
     assert list(table) == ["image", "label", "score_happy", "score_sad", "face_found"]
     assert np.mean([label in path for path, label in table[["image", "label"]].values]) > 0.9
     assert f"{table['score_sad'][0]:.3f}" in cli("predict", "model", table["image"][0]).stdout
+
+    # A released model that crops the face names no detector.
+    arrays = dict(np.load("model"))
+    header = json.loads(str(arrays["header"]))
+    assert header["setting"]["image"].pop("detector") == "cascade"
+    np.savez("released.npz", **(arrays | {"header": json.dumps(header)}))
+    assert jaxface.load_model("released.npz").setting.view.detector == "cascade"
 
 
 def test_a_damaged_or_newer_file_gets_a_clear_error():

@@ -129,7 +129,7 @@ def test_the_subspace_protocol_runs_on_stand_ins(demo, stand_in, classes):
             zip(codes, demo.where({"pose": "straight"}).images(), strict=False)
         ):
             Image.fromarray(image).save(f"data/{person}.{code}{take}.{serial}.tiff")
-        source, overrides = "data", overrides | {"image.crop": "face"}
+        source, overrides = "data", overrides | {"image.crop": "face", "image.detector": "cascade"}
     else:
         write_ck_plus(4, range(1, 8), 4)
         source = "CK+"

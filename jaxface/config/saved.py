@@ -23,6 +23,8 @@ def restore(
 ) -> Setting:
     """The setting that `Setting.to_json` gave, with the user's own objects from `network` or `sweep`."""
     tables = json.loads(text)
+    if tables["image"].get("crop") == "face":
+        tables["image"].setdefault("detector", "cascade")  # Files that name no detector were made with this one.
     settings = []
     if sweep is not None and own_keys(tables):
         settings = [row.setting for row in read_sweep(sweep).rows]

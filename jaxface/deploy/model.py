@@ -59,7 +59,7 @@ class Model:
         """A row for each image: its `label` and a `score_<class>` for each class, or a column for each value.
 
         Args:
-            images: a path or a list of them, what `jaxface.load` returned, or an array of grey levels.
+            images: a path or a list of them, what `jaxface.load` returned, or an array of grey or RGB images.
             people: for a model that centres each person, a pattern such as "{subject}/*" or a name for each image.
         """
         import pandas as pd
@@ -82,7 +82,7 @@ class Model:
         else:
             columns["label"] = [self.task.names[i] for i in scores.argmax(axis=1)]
             columns |= {f"score_{name}": scores[:, i].tolist() for i, name in enumerate(self.task.names)}
-        if self.setting.view.crop == "face":
+        if queries.is_detected:
             columns["face_found"] = (~queries.missed).tolist()
         return columns
 

@@ -38,7 +38,7 @@ def inspect_faces(spec: Data, view: View, light: str, out: Path | None) -> Path:
     if view.height is None and sizes:
         (height, width), _ = sizes[0]
         if len(sizes) > 1 or height * width * len(faces) > _SEEN_BYTES:
-            view = View(_SHRUNK_HEIGHT, max(1, round(_SHRUNK_HEIGHT * width / height)))
+            view = view._replace(height=_SHRUNK_HEIGHT, width=max(1, round(_SHRUNK_HEIGHT * width / height)))
     examined = audit.examine(faces, label, [view], skip_bad=True)
     faces = examined.faces
     seen = examined.seen[view]

@@ -106,20 +106,22 @@ def cells(ax: Axes, values: np.ndarray, texts: np.ndarray, **options: Any) -> An
 def mosaic(
     ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[object] | np.ndarray = (), **options: Any
 ) -> Any:
-    """Images side by side in one `Axes`, which is far quicker than one for each."""
-    count, height, width = tiles.shape
+    """Images side by side in one `Axes`, which is far quicker than one for each. RGB tiles are on 0..255."""
+    count, height, width, *channels = tiles.shape
     columns, gap, top = (
         min(columns, count),
         max(1, width // 12),
         max(2, height // 4) if len(titles) else max(1, width // 12),
     )
-    sheet = np.full((math.ceil(count / columns) * (height + top), columns * (width + gap) - gap), np.nan)
+    sheet = np.full((math.ceil(count / columns) * (height + top), columns * (width + gap) - gap, *channels), np.nan)
     for i, tile in enumerate(tiles):
         y, x = i // columns * (height + top) + top, i % columns * (width + gap)
         sheet[y : y + height, x : x + width] = tile
         if i < len(titles):
             ax.text(x + width / 2 - 0.5, y - 1, label(titles[i], 2 + 80 // columns), ha="center", va="bottom", size=8)
     ax.set_axis_off()
+    if channels:
+        return ax.imshow(np.nan_to_num(sheet / 255, nan=1).clip(0, 1), interpolation="nearest")
     return ax.imshow(sheet, cmap="gray", interpolation="nearest", **options)
 
 
