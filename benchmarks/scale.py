@@ -83,5 +83,52 @@ def many_classes():
     dry_run_with_classes("the label is the person", {"subject": label}, "data.label=subject", "split.by=image")
 
 
+def measure_growth(shape, arrays, sweep):
+    """Plan a sweep on these arrays, run it with its report, and print its row of the table."""
+    folder = fresh_folder()
+    np.savez(folder / "faces.npz", **arrays)
+    (folder / "sweep.toml").write_text(f"data.source = 'faces.npz'\n{sweep}")
+    command = ("-m", "jaxface", "run", folder / "sweep.toml", "--out", folder / "out")
+    _, _, plan = process(*command, "--dry-run")
+    estimate = 1024 * float(re.search(r"memory +about (.+) GB", plan)[1])
+    _, peak, _ = process(*command)
+    sizes = {path: path.stat().st_size / 2**20 for path in (folder / "out").rglob("*") if path.is_file()}
+    stored_work = sum(size for path, size in sizes.items() if ".jaxface" in path.parts)
+    files = sum(sizes.values()) - stored_work
+    row(shape, round(peak), round(estimate), estimate / peak, sizes[folder / "out/results.nc"], files, stored_work)
+
+
+def random_images(count, height, width, **columns):
+    images = np.random.default_rng(0).integers(0, 256, (count, height, width), np.uint8)
+    return {"images": images, "label": np.arange(count) % 4, **columns}
+
+
+def growth():
+    """The memory and the files of a whole command, beside what its dry run expects. The images are noise."""
+    table("sweep", "peak MB", "dry run MB", "ratio", "results.nc MB", "all files MB", "stored work MB")
+    measure_growth(
+        "leave-one-out on 3,000 rows", random_images(3000, 8, 8), "split.folds = 3000\nmodel.kind = 'knn'"
+    )
+    measure_growth(
+        "100,000 runs of 200 epochs on 120 × 960",
+        random_images(120, 30, 32, subject=np.arange(120) // 4 % 3),
+        "split = { test_subjects = ['2'], select = 'none' }\nmodel.hidden = 8\ntrain.epochs = 200\n"
+        f"train.learning_rate = {np.geomspace(0.1, 60, 500).tolist()}\n"
+        f"train.momentum = {np.linspace(0, 0.99, 10).tolist()}",
+    )
+    measure_growth(
+        "20 seeds on 20,000 × 2,304",
+        random_images(20_000, 48, 48, subject=np.arange(20_000) // 4 % 10),
+        "split.test_subjects = ['9']\ntrain.epochs = 5",
+    )
+    rng = np.random.default_rng(0)
+    measure_growth(
+        "regression, 40 settings × 20 seeds on 5,000 × 64",
+        random_images(5000, 8, 8, subject=np.arange(5000) // 50, pan=rng.normal(size=5000), tilt=rng.normal(size=5000)),
+        "data.task = 'regression'\ndata.label = ['pan', 'tilt']\ntrain.epochs = 5\n"
+        f"train.learning_rate = {np.geomspace(0.001, 0.1, 40).tolist()}",
+    )
+
+
 if __name__ == "__main__":
-    main(many_runs, many_images, many_classes)
+    main(many_runs, many_images, many_classes, growth)

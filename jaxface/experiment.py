@@ -11,7 +11,7 @@ from jaxface.config.files import SweepLike, read_sweep
 from jaxface.data.faces import Faces
 from jaxface.engine.jobs import Block
 from jaxface.engine.plan import Plan
-from jaxface.errors import some
+from jaxface.errors import InputError, some
 from jaxface.results.folder import check_claimable
 from jaxface.runner import run_experiment, store_in
 from jaxface.study import DataLike, Study, prepare
@@ -81,4 +81,8 @@ def describe_plan(study: Study, out: Path, memory: float | None) -> str:
         "memory": f"about {(plan.peak_bytes() + study.design.bytes) / 2**30:.1f} GB",
         "folder": str(out),
     }
+    try:
+        study.design.check_size()
+    except InputError as refusal:
+        lines["refused"] = f"a real run would stop, since {refusal}"
     return "\n".join(f"{name:<14}{one_line(text)}" for name, text in lines.items())

@@ -220,7 +220,7 @@ def _rows(
             setting = resolver.resolve(nest(point))
             compared = [show(value) for key in compare if (value := setting.value(key)) is not None]
             if people := setting.value(_PEOPLE):  # more people always win, so their number is never chosen
-                compared.append(f"{people} people")
+                compared.append("1 person" if people == 1 else f"{people} people")
             title = ", ".join(filter(None, [variant, *compared])) or name
             row = Row(title, setting, variant in optional)
             by_variant.setdefault(row.variant, {})[row] = None

@@ -84,10 +84,7 @@ def summary(results: xr.Dataset, frame: pd.DataFrame, most: int, brief: bool = F
         name = prose.short(key)
         columns[key if name in columns else name] = [value or MISSING for value in prose.values(results, key)[rows]]
     main = metric_of(results).column
-    metrics = sorted(
-        [*value_names(results), "epochs"],
-        key=lambda name: (name != main, not name.startswith("test"), not name.startswith("train"), "mse" in name),
-    )
+    metrics = sorted([*value_names(results), "epochs"], key=lambda name: (name != main, _place(name)))
     stopped = np.isin(results["status"].values, ("goal", "min_grad", "validation")).any()
     for metric in metrics:
         is_brief = metric == main or metric.startswith(("test", "train_acc", "train_mae", "train_loss"))
@@ -105,6 +102,12 @@ def summary(results: xr.Dataset, frame: pd.DataFrame, most: int, brief: bool = F
     caption += f" The best {len(rows):,} of {total:,} settings; summary.csv has them all." if len(rows) < total else ""
     caption += " Picking the best row here is choosing on the test set." if total > 1 else ""
     return Table("summary", prose.captioned(results, caption), columns)
+
+
+def _place(name: str) -> tuple[bool, ...]:
+    """The order of the summary's columns: test scores, training scores, and then what a run cost."""
+    is_test = name.startswith("test") or name in METRICS
+    return not is_test, not name.startswith("train"), name in ("seconds", "epochs"), name.endswith("_mse")
 
 
 def chosen(results: xr.Dataset, answers: list[Answer]) -> list[Table]:

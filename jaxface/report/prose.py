@@ -82,17 +82,15 @@ def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataF
     if first.selection == "none":
         sentences = [
             f"There is no headline, since no setting was chosen apart from the test set. "
-            f"The best of {first.settings:,} settings reaches {_amount(metric, first.best_on_test)} "
-            f"in {metric.title} on it, which is optimistic."
+            f"The best of {first.settings:,} settings {_achieves(metric, first.best_on_test)} "
+            "on it, which is optimistic."
         ]
     elif np.isnan(first.value):
         sentences = [f"{who} has no {metric.title}, since some of its runs diverged."]
     else:
         of_label = f" for {results.attrs['label']}" if "resolved" in results else ""
-        sentences = [
-            f"{who} reaches {_amount(metric, first.value)} in {metric.title}{of_label} on {_unseen(results)}"
-            f"{_interval(metric, first.low, first.high)}."
-        ]
+        interval = _interval(metric, first.low, first.high)
+        sentences = [f"{who} {_achieves(metric, first.value)}{of_label} on {_unseen(results)}{interval}."]
         if is_unbalanced(results):
             sentences.append(_on_balance(metric, first))
         if first.get("never_predicted"):
@@ -100,8 +98,8 @@ def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataF
     if resolved(results, 0).get("features", {}).get("center") == "person":
         sentences.append("It centres each person on their own mean, so it needs several images of each.")
     if baselines is not None:
-        scores = [f"the {row['baseline']} {_amount(metric, row['value'])}" for _, row in baselines.iterrows()]
-        sentences.append(f"The baselines' {metric.title}: {', '.join(scores)}.")
+        scores = [f"{_amount(metric, row['value'])} for the {row['baseline']}" for _, row in baselines.iterrows()]
+        sentences.append(f"The baselines' {metric.title} is {' and '.join(scores)}.")
     return captioned(results, " ".join(sentences))
 
 
@@ -111,6 +109,12 @@ def never_predicted(headline: pd.DataFrame) -> list[str]:
         return []
     rows = zip(headline["variant"][1:], headline["never_predicted"][1:], strict=True)
     return [f"“{variant}” never predicts {some(names.split(', '), 12)}." for variant, names in rows if names]
+
+
+def _achieves(metric: Metric, value: float) -> str:
+    if metric.scale == "share":
+        return f"reaches {_amount(metric, value)} in {metric.title}"
+    return f"has a {metric.title} of {_amount(metric, value)}"
 
 
 def _amount(metric: Metric, value: float) -> str:

@@ -13,6 +13,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }  # fmt: skip
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 MISSING = "–"
+_ROUNDING_NOISE = 1e-12
 _ACRONYMS = ("mse", "mae", "rmse", "ccc", "auc", "f1")
 
 
@@ -49,7 +50,7 @@ def mean_std(metric: str, mean: float, std: float) -> str:
 
     if math.isnan(mean):
         return MISSING
-    return number(mean) if math.isnan(std) else f"{number(mean)} ± {number(std) if abs(std) > 1e-12 else 0}"
+    return number(mean) if math.isnan(std) else f"{number(mean)} ± {number(std) if abs(std) > _ROUNDING_NOISE else 0}"
 
 
 def metric_name(metric: str) -> str:
@@ -74,6 +75,8 @@ def figure(metric: Metric, value: float) -> str:
     """A metric's value, without its unit."""
     if metric.scale == "share" or math.isnan(value):
         return percent(value)
+    if abs(value) < _ROUNDING_NOISE:
+        return "0"
     return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
 
 

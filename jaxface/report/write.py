@@ -7,13 +7,15 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from jaxface.errors import InputError, some
 from jaxface.report import display, prose, text
 from jaxface.report.document import Document, Section, render, to_latex
 from jaxface.results import tables
 from jaxface.results.answers import answers
 from jaxface.results.folder import Folder, check_claimable, claim
 from jaxface.results.io import FILE, checked, open_results
-from jaxface.results.tested import is_unbalanced, known_metrics, predicts
+from jaxface.results.tested import is_unbalanced, known_metrics, metric_of, predicts
+from jaxface.system import say
 
 Frames = dict[str, pd.DataFrame]
 # Each file's name within the folder, and its content.
@@ -23,7 +25,7 @@ PAGE_ROWS, PAPER_ROWS, SENTENCES = 1000, 40, 10
 
 def write_report(results: xr.Dataset, out: str | os.PathLike[str]) -> Path:
     """Write `results.nc`, the CSV files, figures, LaTeX tables and pages into a folder; return the page's path."""
-    checked(results)
+    results = _with_runs(checked(results))
     with claim(Path(out)) as folder:
         folder.save(results)
         write_into(folder, results, page=True)
@@ -51,6 +53,17 @@ def rebuild(source: Path, out: Path) -> xr.Dataset:
             folder.write(name, content)
         folder.remove_stale()
     return results
+
+
+def _with_runs(results: xr.Dataset) -> xr.Dataset:
+    """A setting with no randomness has only the first seed, so a selection of other seeds leaves it out."""
+    has_runs = (results["status"].values != "").any(axis=(1, 2))
+    if has_runs.all():
+        return results
+    if not has_runs.any():
+        raise InputError("this selection holds no run. A setting with no randomness has only the sweep's first seed.")
+    say(f"Setting {some(results['setting'].values[~has_runs])} has no run with these seeds, and is left out.")
+    return results.isel(setting=has_runs)
 
 
 def _report_files(results: xr.Dataset, page: bool) -> Files:
@@ -107,7 +120,7 @@ def _document(results: xr.Dataset, frames: Frames) -> Document:
     if "headline" in frames:
         answer = [display.headline(frames["headline"], frames.get("baselines"), caveat, is_unbalanced(results))]
         if results.sizes.get("target", 1) > 1:
-            answer.append(display.by_part(results, frames["targets"], "targets", ["target"], "Each column alone."))
+            answer.append(display.by_part(results, frames["targets"], "targets", ["target"], "Each predicted column alone."))
         answer += display.chosen(results, answers(results))
         unheard = prose.never_predicted(frames["headline"])[:SENTENCES]
         sections.append(Section("Answer", tables=answer, pictures=gallery.answer(), items=unheard))
@@ -124,7 +137,8 @@ def _document(results: xr.Dataset, frames: Frames) -> Document:
             groups += display.by_group(results, frames["classes"], "classes", "Recall of each class.")
         if "breakdown" in frames:
             parts = ["column", "group", "tests"]
-            groups.append(display.by_part(results, frames["breakdown"], "breakdown", parts, "By the other columns."))
+            caption = f"The {metric_of(results).title} among the test images that share a value of another column."
+            groups.append(display.by_part(results, frames["breakdown"], "breakdown", parts, caption))
         for_each = f"The {known_metrics(results)[0].title} for each person."
         groups += display.by_group(results, frames["people"], "people", for_each)
         title = "Classes and people" if "classes" in frames else "Values and people"

@@ -105,7 +105,7 @@ def answers(results: xr.Dataset) -> list[Answer]:
             selection, chosen = ON_TEST, np.full(len(folds), best[name])
         # A setting with no randomness has one seed, which stands for all of them beside a rival's.
         ran = status[chosen, folds] != ""
-        seeds = np.where(ran, np.arange(ran.shape[1]), 0)[:, ran.any(axis=0)]
+        seeds = np.where(ran, np.arange(ran.shape[1]), ran.argmax(axis=1)[:, None])[:, ran.any(axis=0)]
         predictions = of_runs(results, tests, chosen[tests.fold], seeds[tests.fold].T)
         found.append(Answer(name, selection, chosen, predictions, bool(results["is_random"].values[chosen].any())))
     return found

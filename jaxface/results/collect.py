@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxface.data import limits
 from jaxface.interfaces import metrics
 from jaxface.interfaces.keys import show
 from jaxface.interfaces.metrics import NO_ANSWER, Predictions
@@ -29,7 +28,7 @@ class Collector:
     """`baselines` names the trials that follow the design's own."""
 
     def __init__(self, design: Design, baselines: list[str]) -> None:
-        limits.check_held(design.bytes, "the results of this sweep", "use fewer settings, seeds or repeats")
+        design.check_size()
         self.design = design
         self.baselines = baselines
         self.status = np.zeros(design.shape, np.int8)

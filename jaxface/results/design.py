@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxface.data import limits
 from jaxface.interfaces.metrics import AUC, Metric
 from jaxface.interfaces.progress import marks_for
 from jaxface.interfaces.source import Fold
@@ -71,3 +72,7 @@ class Design:
         inner = trials * seeds * len(self.inner) * 16 * (4 if self.metric.is_mean else 3 * outputs)
         rows_of_folds = (9 * folds + 8 * len(self.inner)) * len(self.targets)
         return float(runs + predictions + ensembles + inner + rows_of_folds)
+
+    def check_size(self) -> None:
+        """Refuse a sweep whose results could not be held."""
+        limits.check_held(self.bytes, "the results of this sweep", "use fewer settings, seeds or repeats")

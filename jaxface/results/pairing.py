@@ -17,10 +17,9 @@ def aligned(first: xr.Dataset, other: xr.Dataset) -> xr.Dataset:
         raise InputError("data")
     if first.attrs["data_fingerprint"] != other.attrs["data_fingerprint"]:
         other = other.isel(image=_same_images(first, other))
-    shared = ("label", "class") if classifies(first) else ("truth", "target")
-    if not all(np.array_equal(first[name].values, other[name].values) for name in shared):
+    if not np.array_equal(_truth(first), _truth(other)):
         raise InputError("data")
-    if not np.array_equal(_people(first), _people(other)):
+    if not np.array_equal(_first_alike(first["subject"].values), _first_alike(other["subject"].values)):
         raise InputError("data")
     if not np.array_equal(first["tested_in"].values, other["tested_in"].values):
         raise InputError("splits")
@@ -45,7 +44,13 @@ def _are_rows(paths: np.ndarray) -> bool:
     return bool(np.char.startswith(paths, "row ").all())
 
 
-def _people(results: xr.Dataset) -> np.ndarray:
-    """For each image the first with the same person, which does not depend on what people are called."""
-    _, first, person = np.unique(results["subject"].values, return_index=True, return_inverse=True)
-    return first[person]
+def _truth(results: xr.Dataset) -> np.ndarray:
+    if classifies(results):
+        return _first_alike(results["label"].values)
+    return results["truth"].values.astype(np.float32)  # a file of features may hold its values in single precision
+
+
+def _first_alike(names: np.ndarray) -> np.ndarray:
+    """For each image the first with the same person or class, which does not depend on what those are called."""
+    _, first, group = np.unique(names, return_index=True, return_inverse=True)
+    return first[group]

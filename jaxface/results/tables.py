@@ -172,8 +172,11 @@ def breakdown(results: xr.Dataset, column: str | None = None) -> pd.DataFrame:
     metric, tests, others = metric_of(results), list_tests(results), tested.other_columns(results)
     if column is not None and column not in others:
         raise InputError(f"the results have no column {column!r}; {suggest(column, others)}")
+    columns = _breakdown_columns(results) if column is None else [column]
+    if not columns:
+        raise InputError(f"the results have no column to break them down by, with from 2 to {MOST_GROUPS} values.")
     groups = []
-    for name in _breakdown_columns(results) if column is None else [column]:
+    for name in columns:
         values, codes = encode(others[name][tests.image].tolist())
         groups += [(name, value, codes == code) for code, value in enumerate(values)]
     rows = []

@@ -146,12 +146,13 @@ class Gallery:
         for ax, setting in zip(axes, trained, strict=True):
             curves.curves(results, setting, ax).set_title(self._title(setting, 100 if len(trained) == 1 else 44))
         style.legend(figure, max(axes, key=lambda ax: len(ax.lines)))
-        yield (
-            figure,
-            "curves",
+        caption = (
             "Loss during training: the mean and range over seeds, each averaged over folds. "
-            "A run that has stopped keeps its last value.",
+            "A run that has stopped keeps its last value."
         )
+        if "truth" in results:
+            caption += " Built-in losses are taken on standardised values, and not in the columns' units."
+        yield figure, "curves", caption
         own = prose.swept(results, self.variants[results["variant"].values[trained[0]]])
         for key in sorted(own, key=lambda key: not key.startswith("train."))[:2]:
             figure, (ax,) = style.panels(1, height=3.0)

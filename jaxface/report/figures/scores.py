@@ -18,6 +18,7 @@ from jaxface.results.answers import Answer, answers, variants
 PEOPLE_KEY = "train.people"
 _MOST_VARIANTS = 40
 _MOST_POINTS = 3000
+_LEAST_ERROR_SHOWN = 1e-9
 _GREY = "#666666"
 
 
@@ -42,7 +43,7 @@ def draw_headline(table: pd.DataFrame, baselines: pd.DataFrame, ax: Axes) -> Axe
     for name, value, dashes in zip(baselines["baseline"], baselines["value"], (":", "--"), strict=False):
         ax.axvline(scale * value, color=_GREY, linestyle=dashes, linewidth=1, **style.named(name))
     if metric.scale == "error":
-        ax.set_xlim(left=0)
+        ax.set_xlim(0, 1.05 * max(ax.dataLim.x1, _LEAST_ERROR_SHOWN))
     return ax
 
 
@@ -68,7 +69,8 @@ def breakdown(
     """A variant's metric and interval for each value of another column, or of every column with a few values."""
     table = tables.breakdown(results, column)
     table = table[table["variant"] == _answer(results, variant).variant][:_MOST_VARIANTS]
-    return draw_intervals(table, (table["column"] + ": " + table["group"]).tolist(), style.axes(ax))
+    names = table["column"] + ": " + table["group"].replace("", "(blank)")
+    return draw_intervals(table, names.tolist(), style.axes(ax))
 
 
 def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -78,7 +80,7 @@ def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax, metric = style.axes(ax), tested.metric_of(results)
     counts = [results[PEOPLE_KEY].values[members[0]] for members in variants(results).values()]
     table = tables.headline(results).assign(count=counts).dropna(subset="count")
-    table["line"] = table["variant"].str.replace(r"(^|, )\d+ people$", "", regex=True)
+    table["line"] = table["variant"].str.replace(r"(^|, )\d+ (person|people)$", "", regex=True)
     for i, (name, rows) in enumerate(table.sort_values("count", kind="stable").groupby("line", sort=False)):
         look = style.line(i)
         value, low, high = (scale_of(metric) * rows[column] for column in ("value", "low", "high"))
