@@ -106,9 +106,7 @@ def random_images(count, height, width, **columns):
 def growth():
     """The memory and the files of a whole command, beside what its dry run expects. The images are noise."""
     table("sweep", "peak MB", "dry run MB", "ratio", "results.nc MB", "all files MB", "stored work MB")
-    measure_growth(
-        "leave-one-out on 3,000 rows", random_images(3000, 8, 8), "split.folds = 3000\nmodel.kind = 'knn'"
-    )
+    measure_growth("leave-one-out on 3,000 rows", random_images(3000, 8, 8), "split.folds = 3000\nmodel.kind = 'knn'")
     measure_growth(
         "100,000 runs of 200 epochs on 120 × 960",
         random_images(120, 30, 32, subject=np.arange(120) // 4 % 3),

@@ -12,6 +12,7 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import ExtraTreeClassifier
 from support import offered
 
 import jaxface
@@ -146,7 +147,7 @@ def test_shared_people_and_copies_do_not_train():
 
 
 def test_a_learning_curve_trains_on_so_many_people():
-    """Each person's rows have that person's number as their value, so the mean of them all tells who trained."""
+    """Each person's value is another power of two, so the bits of their sum tell who trained."""
     people = np.repeat(np.arange(6), 4)
     rows = {"features": np.random.default_rng(0).normal(size=(24, 2)), "subject": people, "value": 2.0**people}
     keys = {"data.task": "regression", "data.label": "value", "split.test_subjects": ["5"], "model.neighbors": 99}
@@ -196,6 +197,23 @@ def test_a_loss_alone_gets_a_headline_over_the_folds():
     loss = np.square(errors).mean()
     assert tables.headline(results)["value"].item() == pytest.approx(loss, rel=1e-5)
     assert f"has a loss of {loss:#.3g} on groups it never saw" in Path("out/report.md").read_text(encoding="utf-8")
+
+
+def test_selections_of_the_results_get_their_own_figures():
+    """Only the tree is random, so only it has a second seed."""
+    tree = {"name": "tree", "model.kind": ExtraTreeClassifier()}
+    results = run({"seeds": 2, "split.folds": "loso", "variant": [{"name": "nearest"}, tree]})
+    is_right = left_out(1) == ROWS["label"]
+    some_folds = tables.headline(results.sel(setting=[0], fold=[4, 1]))
+    assert some_folds["value"].item() == pytest.approx(is_right[np.isin(ROWS["subject"], ["p1", "p4"])].mean())
+    assert tables.headline(results.sel(seed=[1, 0]))["value"][0] == pytest.approx(is_right.mean())
+
+    jaxface.write_report(results.sel(seed=[1]), "out")
+    headline = pd.read_csv("out/headline.csv")
+    assert headline["variant"].tolist() == ["tree"]
+    assert headline["value"].item() == pytest.approx(results["test_accuracy"].sel(setting=1, seed=1).mean().item())
+    with pytest.raises(InputError, match="select with a list"):
+        jaxface.write_report(results.sel(fold=0), "other")
 
 
 def test_a_dry_run_says_when_the_results_would_be_too_large():

@@ -62,6 +62,9 @@ def test_every_public_name_resolves():
 def test_the_reference_has_every_key_kind_and_shipped_sweep():
     text = (ROOT / "docs/sweeps.md").read_text(encoding="utf-8")
     keys = {f"{table}.{key}" for table, names in built_in_keys().items() for key in names}
+    # One row stands for the keys that [test_data] shares with [data].
+    keys -= {f"test_{key}" for key in keys if key.startswith("data.")}
+    assert "| `test_data.*` |" in text
     assert set(re.findall(r"^\| `(\w+\.\w+)` \|", text, re.MULTILINE)) == keys
     names = [*Top.model_fields, *(name for kinds in BUILT_IN.values() for name in kinds), *shipped()]
     assert not [name for name in names if f"`{name}`" not in text]

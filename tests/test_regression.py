@@ -110,6 +110,26 @@ def test_the_report_gives_each_column_and_the_baselines_in_the_columns_units():
     assert {path.stem for path in Path("out/figures").iterdir()} == {"headline", "predicted", "people"}
 
 
+def test_an_mlp_and_a_convnet_read_a_value_from_images_and_a_diverged_variant_gets_a_page():
+    level = np.linspace(30, 220, 48)[np.random.default_rng(2).permutation(48)]
+    images = np.uint8(level[:, None, None] + np.random.default_rng(3).integers(-9, 10, (48, 4, 4)))
+    variants = [
+        {"name": "diverges", "train.learning_rate": 1e30},
+        {"name": "mlp", "train.learning_rate": 0.02},
+        {"name": "convnet", "train.learning_rate": 0.02, "model.kind": "convnet", "model.channels": [[4]]},
+    ]
+    keys = {"features.scaling": "zscore", "train.optimizer": "adam", "train.batch_size": "full", "train.epochs": 150}
+    data = jaxface.load({"images": images, "subject": PEOPLE, "level": level})
+    results = jaxface.run(sweep("level", keys | {"variant": variants}), data, out="out")
+    diverged, *errors = tables.headline(results)["value"]
+    assert np.isnan(diverged)
+    assert max(errors) < tables.baselines(results)["value"][0] / 4
+    page = Path("out/report.md").read_text(encoding="utf-8")
+    assert "has no mean absolute error, since some of its runs diverged" in page
+    assert "+nan" not in page
+    assert "figures/weights.png" in page
+
+
 def test_mirroring_negates_only_the_columns_named():
     """Each test image is the mirror image of a training image, with a few pixels changed."""
     images = np.random.default_rng(1).integers(0, 256, (6, 8, 8), np.uint8)
@@ -120,7 +140,8 @@ def test_mirroring_negates_only_the_columns_named():
     keys = sweep(["pan", "tilt"], {"model.kind": "knn", "augment.mirror": True})
     with pytest.raises(InputError, match="what does mirroring do to pan") as question:
         jaxface.run(keys, data)
-    table = tables.predictions(jaxface.run(keys, data, overrides=offered(question)[1]))
+    assert offered(question)[1] == {"data.mirrored": {"pan": "negate", "tilt": "keep"}}
+    table = tables.predictions(jaxface.run(keys | {"data.mirrored": {"Pan": "negate", "Tilt": "keep"}}, data))
     assert table["predicted_pan"].tolist() == (-pan[:6]).tolist()
     assert table["predicted_tilt"].tolist() == tilt[:6].tolist()
 

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from support import FIXTURES
 
 import jaxface
 from jaxface import InputError
+from jaxface.results.io import encode_results
 
 EXPECTED = json.loads((FIXTURES / "expected-1.json").read_text())
 
@@ -21,6 +23,16 @@ def test_results_of_format_1_open_whole():
     assert {"weights", "curves", "embedding", "windows"} <= {path.stem for path in Path("out/figures").iterdir()}
     with pytest.raises(InputError, match="upgrade jaxface"):
         jaxface.write_report(results.assign_attrs(format_version=99), "newer")
+
+
+def test_every_variable_of_format_1_keeps_its_values_and_survives_saving():
+    raw = xr.load_dataset(FIXTURES / "results-1.nc")
+    opened = jaxface.open_results(FIXTURES / "results-1.nc")
+    Path("again.nc").write_bytes(encode_results(opened))
+    for results in (opened, jaxface.open_results("again.nc")):
+        for name, variable in raw.variables.items():
+            xr.testing.assert_identical(results.variables[name], variable)
+        assert results.attrs == raw.attrs | {"format_version": 2, "metric": "accuracy"}
 
 
 def test_a_model_of_format_1_predicts_as_it_did():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxface.data.columns import column_name
 from jaxface.data.faces import Faces
 from jaxface.data.names import as_number, encode
 from jaxface.data.options import Data, MirrorRule
@@ -79,7 +80,11 @@ def strata_of(values: np.ndarray) -> np.ndarray:
 
 def mirror_signs(columns: Sequence[str], rule: MirrorRule | None, known: Mapping[str, MirrorRule]) -> np.ndarray:
     """−1 for each column that mirroring negates and 1 for each that it keeps, by the user's word or the layout's."""
-    rules = dict.fromkeys(columns, rule) if isinstance(rule, str) else {**known, **(rule or {})}
+    rules: dict[str, MirrorRule]
+    if isinstance(rule, str):
+        rules = dict.fromkeys(columns, rule)
+    else:
+        rules = {**known, **{column_name(name): effect for name, effect in (rule or {}).items()}}
     if unknown := [column for column in columns if rules.get(column) not in ("keep", "negate")]:
         choices = [
             Choice("A mirrored image keeps its values, as with tilt or age", {"data.mirrored": "keep"}),

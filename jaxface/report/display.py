@@ -132,7 +132,7 @@ def comparisons(frame: pd.DataFrame, caveat: str) -> list[Table]:
     columns = {
         "A": frame["a"].tolist(),
         "B": frame["b"].tolist(),
-        heading: [format(scale_of(metric) * difference, form) for difference in frame["difference"]],
+        heading: [MISSING if np.isnan(gap) else format(scale_of(metric) * gap, form) for gap in frame["difference"]],
         "p": [MISSING if np.isnan(p) else f"{p:.2g}" for p in frame["p"]],
         "corrected p": [MISSING if np.isnan(p) else f"{p:.2g}" for p in frame["p_holm"]],
     }

@@ -120,7 +120,9 @@ def _document(results: xr.Dataset, frames: Frames) -> Document:
     if "headline" in frames:
         answer = [display.headline(frames["headline"], frames.get("baselines"), caveat, is_unbalanced(results))]
         if results.sizes.get("target", 1) > 1:
-            answer.append(display.by_part(results, frames["targets"], "targets", ["target"], "Each predicted column alone."))
+            answer.append(
+                display.by_part(results, frames["targets"], "targets", ["target"], "Each predicted column alone.")
+            )
         answer += display.chosen(results, answers(results))
         unheard = prose.never_predicted(frames["headline"])[:SENTENCES]
         sections.append(Section("Answer", tables=answer, pictures=gallery.answer(), items=unheard))

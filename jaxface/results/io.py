@@ -57,6 +57,9 @@ def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
         raise InputError(
             f"{name} has format {version}, but this jaxface reads up to {FORMAT_VERSION}; upgrade jaxface."
         )
+    for axis in ("setting", "fold", "seed"):
+        if axis not in results.dims:
+            raise InputError(f"{name} has lost its {axis} axis; select with a list, as in .sel({axis}=[0]).")
     if version == 1:
         results = layout.from_format_1(results)
     return results if "role" in results else layout.with_views(results)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from jaxface.interfaces.progress import PARTS
 from jaxface.report import prose
-from jaxface.report.figures import style
+from jaxface.report.figures import style, sweeps
 
 MOST_LINES, _MOST_BANDS = 12, 4
 
@@ -18,6 +18,9 @@ def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axe
         if f"{part}_curve" in results:
             _band(ax, results, part, setting, style.COLOURS[i], ("-", "-.", "--")[i], part)
     status = results["status"].values[setting]
+    if not any(np.size(line.get_xdata()) for line in ax.lines):
+        ax.text(0.5, 0.5, "every seed diverged", ha="center", transform=ax.transAxes)
+        ax.set_yticks([])
     if np.isin(status, ("goal", "min_grad", "validation")).any():
         stop = np.median(results["epochs"].values[setting][status != ""])
         ax.axvline(stop, color="#666666", linestyle=":", **style.named("median stop"))
@@ -25,14 +28,20 @@ def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axe
 
 
 def curves_by(results: xr.Dataset, key: str, setting: int = 0, ax: Axes | None = None) -> Axes:
-    """The training loss for each value of a swept key, with the other keys as in `setting`."""
-    ax, alike = style.axes(ax), results["variant"].values == results["variant"].values[setting]
-    for other in set(prose.swept(results)) - {key}:
+    """The training loss for each value of a swept key, with the other keys as in `setting`.
+
+    Keys that were zipped or drawn together with it change too, and each line is named by all their values.
+    """
+    ax = style.axes(ax)
+    alike = results["variant"].values == results["variant"].values[setting]
+    changing = [key, *sweeps.tied_keys(results, key, np.flatnonzero(alike))]
+    for other in set(prose.swept(results)) - set(changing):
         alike &= prose.values(results, other) == prose.values(results, other)[setting]
     members = np.flatnonzero(alike)
     for i, member in enumerate(members[:: -(-len(members) // MOST_LINES)].tolist()):
         look = style.line(i)
-        _band(ax, results, "train", member, look["color"], look["linestyle"], prose.values(results, key)[member])
+        name = ", ".join(prose.values(results, changed)[member] for changed in changing)
+        _band(ax, results, "train", member, look["color"], look["linestyle"], name)
     for band in ax.collections if len(members) > _MOST_BANDS else ():
         band.set_visible(False)
     return _label(ax, results, setting, "training ")

@@ -73,12 +73,15 @@ class Gallery:
             for ax, metric in zip(axes, metrics, strict=True):
                 sweeps.axis(results, key, metric, by, ax)
             style.legend(figure, axes[0], by and prose.short(by))
-            averaged = " Other swept keys are averaged." if {*rivals} - {key, by} else ""
+            tied = sweeps.tied_keys(results, key) if key != "variant" else []
+            tied = [other for other in tied if other in self.axes]
+            along = f" These change with it: {', '.join(map(prose.short, tied))}." if tied else ""
+            averaged = " Other swept keys are averaged." if {*rivals} - {key, by, *tied} else ""
             crosses = " A cross marks diverged runs." if (results["status"] == "diverged").any() else ""
             yield (
                 figure,
                 _file("by", key),
-                f"Means against {prose.short(key)}, with one standard deviation over seeds.{averaged}{crosses}",
+                f"Means against {prose.short(key)}, with one standard deviation over seeds.{along}{averaged}{crosses}",
             )
         first = next(iter(self.variants.values()))
         keys = sorted(
@@ -153,14 +156,20 @@ class Gallery:
         if "truth" in results:
             caption += " Built-in losses are taken on standardised values, and not in the columns' units."
         yield figure, "curves", caption
-        own = prose.swept(results, self.variants[results["variant"].values[trained[0]]])
-        for key in sorted(own, key=lambda key: not key.startswith("train."))[:2]:
+        members = self.variants[results["variant"].values[trained[0]]]
+        drawn: list[str] = []
+        for key in sorted(prose.swept(results, members), key=lambda key: not key.startswith("train."))[:2]:
+            if key in drawn:
+                continue
+            changing = [key, *sweeps.tied_keys(results, key, members)]
+            drawn += changing
+            names = [prose.short(name) for name in changing]
             figure, (ax,) = style.panels(1, height=3.0)
-            style.legend(figure, curves.curves_by(results, key, trained[0], ax), prose.short(key))
+            style.legend(figure, curves.curves_by(results, key, trained[0], ax), ", ".join(names))
             yield (
                 figure,
                 _file("curves-by", key),
-                f"Training loss for each {prose.short(key)}, with the other keys as in "
+                f"Training loss for each {' and '.join(names)}, with the other keys as in "
                 f"setting {results['setting'].values[trained[0]]}.",
             )
 

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 from jaxface.errors import InputError, some
 from jaxface.report.figures import style
 from jaxface.results.artifacts import unpack
+from jaxface.results.tested import classifies
 
 
 def artifact(results: xr.Dataset, kind: str, setting: int | None) -> np.ndarray:
@@ -36,7 +37,7 @@ def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
     values = artifact(results, "output_weights", setting).T
     peak = abs(values).max() or 1
     style.cells(ax, values, np.char.mod("%.1f", values), cmap="PuOr_r", vmin=-peak, vmax=peak, aspect="auto")
-    style.name_ticks(ax, "x", results["class"].values, 12)
+    style.name_ticks(ax, "x", results["class" if classifies(results) else "target"].values, 12)
     style.name_ticks(ax, "y", [f"unit {i + 1}" for i in range(len(values))])
 
 

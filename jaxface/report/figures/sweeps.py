@@ -33,6 +33,18 @@ def is_crossed(results: xr.Dataset, first: str, second: str, members: np.ndarray
     return len(set(zip(*columns, strict=True))) > max(len(set(values)) for values in columns)
 
 
+def tied_keys(results: xr.Dataset, key: str, members: np.ndarray | slice = slice(None)) -> list[str]:
+    """The other keys that were zipped or drawn together with `key`, and so change whenever it does."""
+    others = [other for other in prose.swept(results, members) if other != key]
+    own = prose.values(results, key)[members]
+    tied = []
+    for other in others:
+        is_used_alike = np.array_equal(own == "", prose.values(results, other)[members] == "")
+        if is_used_alike and not is_crossed(results, key, other, members):
+            tied.append(other)
+    return tied
+
+
 def axis(
     results: xr.Dataset, key: str, metric: str | None = None, by: str | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -48,7 +60,9 @@ def axis(
     numeric, order = results[key].dtype.kind in "if", [name for name in dict.fromkeys(names) if name]
     place = {name: float(name) if numeric else i for i, name in enumerate(order)}
     seeds, ran = _scaled(results, metric), results["status"].values[:, 0] != ""
-    seeds, failed = (np.where(ran, seeds, seeds[:, :1]), (results["status"].values == "diverged").any(axis=(1, 2)))
+    # A setting with no randomness has one seed, which stands for the others.
+    seeds = np.where(ran, seeds, np.take_along_axis(seeds, ran.argmax(axis=1)[:, None], axis=1))
+    failed = (results["status"].values == "diverged").any(axis=(1, 2))
     for i, line in enumerate(dict.fromkeys(lines[names != ""])):
         groups = {
             place[name]: members
@@ -58,7 +72,7 @@ def axis(
         x, values = (np.array(list(groups)), np.array([seeds[members].mean(axis=0) for members in groups.values()]))
         mean, std = values.mean(axis=1), values.std(axis=1, ddof=min(1, values.shape[1] - 1))
         # Values that were drawn at random come with other drawn values, so no line joins them.
-        look = style.line(i) if numeric and not _is_drawn(results, key) else style.line(i, linestyle="none")
+        look = style.line(i) if numeric and not _range_kind(results, key) else style.line(i, linestyle="none")
         every = 1 if look["linestyle"] == "none" else max(1, len(x) // 30)
         ax.vlines(x, mean - std, mean + std, color=look["color"], linewidth=1)
         ax.plot(x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=every)
@@ -69,8 +83,10 @@ def axis(
     if not numeric:
         style.name_ticks(ax, "x", order)
         ax.set_xlim(-0.5, len(order) - 0.5)
-    elif 0 < 20 * min(place.values()) < max(place.values()):
+    elif 0 < 20 * min(place.values()) < max(place.values()) and _range_kind(results, key) != "uniform":
         style.log_scale(ax, "x", list(place.values()) if len(place) <= 4 else None)
+    elif all(float(value).is_integer() for value in place.values()):
+        ax.locator_params("x", integer=True)
     if metric == "seconds":
         ax.set_ylim(0, 1.1 * ax.dataLim.y1)
     ax.set(xlabel=prose.short(key), ylabel=metric_name(metric))
@@ -100,9 +116,13 @@ def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax:
     return ax
 
 
-def _is_drawn(results: xr.Dataset, key: str) -> bool:
+def _range_kind(results: xr.Dataset, key: str) -> str | None:
+    """`uniform` or `loguniform`, if the key's values were drawn at random."""
     document = json.loads(results.attrs.get("sweep", "{}"))
-    return any(isinstance(keys.get(key), dict) for keys in (document, *document.get("variant", ())))
+    for keys in (document, *document.get("variant", ())):
+        if isinstance(keys.get(key), dict):
+            return next(iter(keys[key]), None)
+    return None
 
 
 def _rounded(name: str) -> str:
