@@ -2,6 +2,7 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -10,6 +11,7 @@ from support import FIXTURES, cli, write_images
 import jaxface
 from jaxface.config.files import read_sweep, shipped
 from jaxface.config.preview import read_preview
+from jaxface.data.columns import BOX
 from jaxface.data.options import View
 from jaxface.experiment import describe_plan
 from jaxface.study import prepare
@@ -81,9 +83,19 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("name", [name for name in shipped() if not name.startswith("expressions-")])
+@pytest.mark.parametrize("name", [name for name in shipped() if not name.startswith(("expressions-", "angles"))])
 def test_every_shipped_sweep_can_be_planned_on_the_demo(name):
     assert "synthetic demo faces" in describe_plan(prepare(read_sweep(name), "demo"), Path("out"), None)
+
+
+def test_the_angles_sweep_can_be_planned_on_faces_with_boxes_and_angles():
+    images = np.random.default_rng(0).integers(0, 256, (20, 12, 12), np.uint8)
+    columns = {"pan": np.arange(20) - 10, "tilt": np.arange(20) % 3, "subject": np.arange(20) % 5}
+    box = dict(zip(BOX, np.tile([[1], [1], [9], [9]], 20), strict=True))
+    sweep = read_sweep("angles", {"data.mirrored": {"pan": "negate", "tilt": "keep"}})
+    assert "pan, tilt" in describe_plan(
+        prepare(sweep, jaxface.load({"images": images, **columns, **box})), Path("out"), None
+    )
 
 
 def test_other_data_gets_a_folder_of_its_own():

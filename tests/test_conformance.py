@@ -13,7 +13,7 @@ from jaxface.config.build import make_estimator
 from jaxface.config.files import read_sweep
 from jaxface.data.cohort import gather
 from jaxface.data.options import Data, View
-from jaxface.estimators.baselines import BASELINES
+from jaxface.estimators.baselines import baselines_for
 from jaxface.interfaces.estimator import Problem, Runs
 from jaxface.interfaces.examples import Examples, FoldData, Memo, Parts
 from jaxface.interfaces.keys import Keys
@@ -75,7 +75,7 @@ ESTIMATORS = {
     "knn": settings({"kind": "knn", "neighbors": [1, 4]}),
     "scikit-learn": settings({"kind": ExtraTreesClassifier(3), "max_depth": [1, 3]}),
     "pure": settings({"kind": Centroids, "shrinkage": [0.5, 4]}),
-    **{name: [baseline] for name, baseline in BASELINES.items()},
+    **{name: [baseline] for name, baseline in baselines_for(TASK).items()},
 }
 # The last step is the one that is tested. Any before it make its inputs.
 TRANSFORMS = {

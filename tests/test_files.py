@@ -18,6 +18,7 @@ from jaxface import InputError
 from jaxface.deploy import refit
 from jaxface.deploy.model import load_model
 from jaxface.deploy.overwrite import check_replaceable
+from jaxface.interfaces.task import Task
 from jaxface.report import write
 from jaxface.report.document import Document, Picture, Section
 from jaxface.results.folder import claim
@@ -253,7 +254,7 @@ def test_a_model_may_be_replaced_but_not_a_link_to_one():
 
 
 def test_predict_keeps_names_that_the_stream_cannot_encode():
-    replace(load_model(MODEL), classes=["怒", "é", "c", "d"]).save("model.npz")
+    replace(load_model(MODEL), task=Task(("怒", "é", "c", "d"))).save("model.npz")
     write_images(".", ["顔.png"], size=(15, 16))
     narrow_stream = {"PYTHONIOENCODING": "ascii"}
     header, row = cli("predict", "model.npz", "顔.png", "--csv", env=narrow_stream).stdout.splitlines()

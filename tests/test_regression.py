@@ -113,12 +113,13 @@ def test_the_report_gives_each_column_and_the_baselines_in_the_columns_units():
 def test_an_mlp_and_a_convnet_read_a_value_from_images_and_a_diverged_variant_gets_a_page():
     level = np.linspace(30, 220, 48)[np.random.default_rng(2).permutation(48)]
     images = np.uint8(level[:, None, None] + np.random.default_rng(3).integers(-9, 10, (48, 4, 4)))
+    images[:, 0], images[:, 1] = 0, 255  # a convnet standardises each image, so it needs levels to compare with
     variants = [
         {"name": "diverges", "train.learning_rate": 1e30},
-        {"name": "mlp", "train.learning_rate": 0.02},
+        {"name": "mlp", "train.learning_rate": 0.02, "features.scaling": "zscore"},
         {"name": "convnet", "train.learning_rate": 0.02, "model.kind": "convnet", "model.channels": [[4]]},
     ]
-    keys = {"features.scaling": "zscore", "train.optimizer": "adam", "train.batch_size": "full", "train.epochs": 150}
+    keys = {"train.optimizer": "adam", "train.batch_size": "full", "train.epochs": 150}
     data = jaxface.load({"images": images, "subject": PEOPLE, "level": level})
     results = jaxface.run(sweep("level", keys | {"variant": variants}), data, out="out")
     diverged, *errors = tables.headline(results)["value"]

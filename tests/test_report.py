@@ -67,6 +67,7 @@ def test_a_report_has_the_files_and_columns_of_the_interface(rates):
     assert pd.read_csv("out/splits.csv").shape == (45, 3)
     figures = {
         "headline",
+        "breakdown",
         "by-train-learning-rate",
         "by-train-momentum",
         "heat-map",

@@ -61,7 +61,7 @@ def export(
     if not 1 <= seeds <= results.sizes["seed"]:
         raise InputError(f"seeds = {seeds}, but the sweep has {results.sizes['seed']}; use from 1 to that many.")
     position = _choose(results, variant, setting)
-    saved = results["resolved"].values[position]
+    saved = str(results["resolved"].values[position])  # a file gives NumPy's strings, which make another key
     key = results["trial"].values[position] if own_keys(json.loads(saved)) else None
     is_remembered = network is None and sweep is None and key in OWN_SETTINGS
     chosen = OWN_SETTINGS[key] if is_remembered else restore(saved, network, sweep, is_regression="truth" in results)

@@ -13,7 +13,7 @@ from jaxface.report.document import Document, Section, render, to_latex
 from jaxface.results import tables
 from jaxface.results.answers import answers
 from jaxface.results.folder import Folder, check_claimable, claim
-from jaxface.results.io import FILE, checked, open_results
+from jaxface.results.io import FILE, checked, is_whole, open_results
 from jaxface.results.tested import is_unbalanced, known_metrics, metric_of, predicts
 from jaxface.system import say
 
@@ -40,7 +40,7 @@ def write_into(folder: Folder, results: xr.Dataset, page: bool) -> None:
 
 def rebuild(source: Path, out: Path) -> xr.Dataset:
     """Write the report of stored results again, beside them or into another folder."""
-    results = open_results(source)
+    results = _with_runs(open_results(source))
     stored = source / FILE if source.is_dir() else source
     in_place = (out / FILE).exists() and (out / FILE).samefile(stored)
     if not in_place:
@@ -57,6 +57,8 @@ def rebuild(source: Path, out: Path) -> xr.Dataset:
 
 def _with_runs(results: xr.Dataset) -> xr.Dataset:
     """A setting with no randomness has only the first seed, so a selection of other seeds leaves it out."""
+    if not is_whole(results):
+        raise InputError("a report needs every variable and axis; select with a list, as in .sel(fold=[0]).")
     has_runs = (results["status"].values != "").any(axis=(1, 2))
     if has_runs.all():
         return results

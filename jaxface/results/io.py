@@ -49,7 +49,7 @@ def _damaged(path: Path, cause: object) -> InputError:
 
 
 def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
-    """Results of any released format, in the present one."""
+    """Results of any released format, in the present one. A few variables or one slice of them stay as they are."""
     version = getattr(results, "attrs", {}).get("format_version")
     if version is None:
         raise InputError(f"{name} does not hold jaxface results.")
@@ -57,12 +57,19 @@ def checked(results: xr.Dataset, name: str = "the Dataset") -> xr.Dataset:
         raise InputError(
             f"{name} has format {version}, but this jaxface reads up to {FORMAT_VERSION}; upgrade jaxface."
         )
-    for axis in ("setting", "fold", "seed"):
-        if axis not in results.dims:
-            raise InputError(f"{name} has lost its {axis} axis; select with a list, as in .sel({axis}=[0]).")
+    if not is_whole(results):
+        return results
     if version == 1:
         results = layout.from_format_1(results)
     return results if "role" in results else layout.with_views(results)
+
+
+def is_whole(results: xr.Dataset) -> bool:
+    """Whether the results still have all their axes, and the variables that every report needs."""
+    needed = ["status", "form"]
+    if results.attrs["format_version"] > 1:
+        needed += ["role_code", "tested_in"]
+    return all(name in results for name in needed) and results["status"].dims == ("setting", "fold", "seed")
 
 
 @cache
