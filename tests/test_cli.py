@@ -93,9 +93,8 @@ def test_the_angles_sweep_can_be_planned_on_faces_with_boxes_and_angles():
     columns = {"pan": np.arange(20) - 10, "tilt": np.arange(20) % 3, "subject": np.arange(20) % 5}
     box = dict(zip(BOX, np.tile([[1], [1], [9], [9]], 20), strict=True))
     sweep = read_sweep("angles", {"data.mirrored": {"pan": "negate", "tilt": "keep"}})
-    assert "pan, tilt" in describe_plan(
-        prepare(sweep, jaxface.load({"images": images, **columns, **box})), Path("out"), None
-    )
+    study = prepare(sweep, jaxface.load({"images": images, **columns, **box}))
+    assert "pan, tilt" in describe_plan(study, Path("out"), None)
 
 
 def test_other_data_gets_a_folder_of_its_own():

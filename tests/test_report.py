@@ -88,6 +88,15 @@ def test_a_report_has_the_files_and_columns_of_the_interface(rates):
     )
 
 
+def test_keys_that_go_together_get_a_curve_for_each_pair(rates):
+    from matplotlib.figure import Figure
+
+    pairs = rates.isel(setting=[0, -1])
+    ax = jaxface.plots.curves_by(pairs, "train.momentum", ax=Figure().add_subplot())
+    values = zip(pairs["train.momentum"].values, pairs["train.learning_rate"].values, strict=True)
+    assert [line.get_label() for line in ax.lines] == [f"{momentum:g}, {rate:g}" for momentum, rate in values]
+
+
 def test_plots_draw_the_results_on_the_axes_given(rates):
     ax = Figure().add_subplot()
     assert plots.axis(rates, "train.learning_rate", "test_accuracy", by="train.momentum", ax=ax) is ax
