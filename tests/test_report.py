@@ -89,10 +89,8 @@ def test_a_report_has_the_files_and_columns_of_the_interface(rates):
 
 
 def test_keys_that_go_together_get_a_curve_for_each_pair(rates):
-    from matplotlib.figure import Figure
-
     pairs = rates.isel(setting=[0, -1])
-    ax = jaxface.plots.curves_by(pairs, "train.momentum", ax=Figure().add_subplot())
+    ax = plots.curves_by(pairs, "train.momentum", ax=Figure().add_subplot())
     values = zip(pairs["train.momentum"].values, pairs["train.learning_rate"].values, strict=True)
     assert [line.get_label() for line in ax.lines] == [f"{momentum:g}, {rate:g}" for momentum, rate in values]
 
