@@ -67,6 +67,7 @@ def test_a_report_has_the_files_and_columns_of_the_interface(rates):
     assert pd.read_csv("out/splits.csv").shape == (45, 3)
     figures = {
         "headline",
+        "breakdown",
         "by-train-learning-rate",
         "by-train-momentum",
         "heat-map",
@@ -85,6 +86,13 @@ def test_a_report_has_the_files_and_columns_of_the_interface(rates):
     assert all(
         fact in methods for fact in ("240 images of 15 people", "3 folds of people", "inner folds", "3 seeds", "jax 0.")
     )
+
+
+def test_keys_that_go_together_get_a_curve_for_each_pair(rates):
+    pairs = rates.isel(setting=[0, -1])
+    ax = plots.curves_by(pairs, "train.momentum", ax=Figure().add_subplot())
+    values = zip(pairs["train.momentum"].values, pairs["train.learning_rate"].values, strict=True)
+    assert [line.get_label() for line in ax.lines] == [f"{momentum:g}, {rate:g}" for momentum, rate in values]
 
 
 def test_plots_draw_the_results_on_the_axes_given(rates):
