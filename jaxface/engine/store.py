@@ -12,6 +12,9 @@ import numpy as np
 from jaxface.data.cache import UNREADABLE, Arrays, read_whole, write_whole
 from jaxface.interfaces.records import Artifact, Fits, Params, Result
 
+# An array of so few values takes less room in the header than in an entry of its own.
+_MOST_INLINE = 16
+
 
 class Store(NamedTuple):
     """The results in `folder`, which belongs to one data set. Files are only ever added, and whole."""
@@ -32,7 +35,9 @@ def _encode(result: Result) -> Arrays:
     """The arrays are numbered, and a header in JSON has each one's number where the record has the array."""
     arrays: Arrays = {}
 
-    def number(array: np.ndarray) -> dict[str, str]:
+    def number(array: np.ndarray) -> dict:
+        if array.size <= _MOST_INLINE and array.dtype.kind in "biuf":
+            return {"inline": array.tolist(), "dtype": array.dtype.str, "shape": array.shape}
         name = str(len(arrays))
         arrays[name] = array
         return {"array": name}
@@ -44,6 +49,8 @@ def _encode(result: Result) -> Arrays:
 
 def _decode(arrays: Arrays) -> Result:
     def restore(entry: dict) -> object:
+        if "inline" in entry:
+            return np.array(entry["inline"], entry["dtype"]).reshape(entry["shape"])
         return arrays[entry["array"]] if isinstance(entry.get("array"), str) else entry
 
     record = json.loads(arrays["header"].tobytes(), object_hook=restore)

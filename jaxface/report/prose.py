@@ -198,6 +198,8 @@ def methods(results: xr.Dataset) -> str:
         cluster = "people" if knows_people(results) else "single examples"
         over_columns = " and over the columns" if sizes.get("target", 1) > 1 else ""
         kind = "Korn-Graubard" if metric.scale == "share" else "jackknife t"
+        if metric.name != "accuracy":
+            kind = f"widened {kind}"
         sentences.append(
             f"We report the {metric.title} of the pooled test predictions, averaged over seeds{over_columns}, with a "
             f"95% {kind} interval that takes {cluster} as clusters."

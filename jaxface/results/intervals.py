@@ -61,7 +61,7 @@ def _of_accuracy(
     hits = np.mean(predictions.classes == predictions.truth, axis=0)
     residuals = np.bincount(clusters, hits - value)
     variance = people / (people - 1) * np.square(residuals).sum() / len(hits) ** 2
-    units = _units_by_class(predictions.truth, clusters, images).sum()
+    units = float(_units_by_class(predictions.truth, clusters, images).sum())
     return clopper_pearson(value, _effective_size(value, variance, units) * _shrinkage(units, people))
 
 
