@@ -15,6 +15,7 @@ os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 # The tests' data is tiny, so their time goes into compiling. XLA's own passes stay on, and LLVM's are off.
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0".strip()
 os.environ["MPLBACKEND"] = "agg"
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

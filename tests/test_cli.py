@@ -2,14 +2,17 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import tiny_dinov2
 from PIL import Image
 from support import FIXTURES, cli, write_images
 
 import jaxface
 from jaxface.config.files import read_sweep, shipped
 from jaxface.config.preview import read_preview
+from jaxface.data.columns import BOX
 from jaxface.data.download import YUNET_NAME
 from jaxface.data.options import View
 from jaxface.experiment import describe_plan
@@ -82,13 +85,25 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("name", [name for name in shipped() if not name.startswith("expressions-")])
+@pytest.mark.parametrize("name", [name for name in shipped() if not name.startswith(("expressions-", "angles"))])
 def test_every_shipped_sweep_can_be_planned_on_the_demo(name):
-    sweep = read_sweep(name)
+    uses_dinov2 = "dinov2" in shipped()[name].read_text()
+    # Random weights stand in for the real ones, which a plan does not read.
+    stand_in = {"features.weights": str(tiny_dinov2.save(Path("tiny"))), "features.layer": 2} if uses_dinov2 else {}
+    sweep = read_sweep(name, stand_in)
     has_weights = Path(os.environ.get("JAXFACE_MODELS", ""), YUNET_NAME).is_file()
     if not has_weights and any(row.setting.value("image.detector") == "yunet" for row in sweep.rows):
         pytest.skip(f"JAXFACE_MODELS names no folder with {YUNET_NAME}")
     assert "synthetic demo faces" in describe_plan(prepare(sweep, "demo"), Path("out"), None)
+
+
+def test_the_angles_sweep_can_be_planned_on_faces_with_boxes_and_angles():
+    images = np.random.default_rng(0).integers(0, 256, (20, 12, 12), np.uint8)
+    columns = {"pan": np.arange(20) - 10, "tilt": np.arange(20) % 3, "subject": np.arange(20) % 5}
+    box = dict(zip(BOX, np.tile([[1], [1], [9], [9]], 20), strict=True))
+    sweep = read_sweep("angles", {"data.mirrored": {"pan": "negate", "tilt": "keep"}})
+    study = prepare(sweep, jaxface.load({"images": images, **columns, **box}))
+    assert "pan, tilt" in describe_plan(study, Path("out"), None)
 
 
 def test_other_data_gets_a_folder_of_its_own():

@@ -46,7 +46,7 @@ def test_an_export_predicts_what_the_sweep_did_before_and_after_loading(demo, ke
     pd.testing.assert_frame_equal(predictions, model.predict(new), check_exact=True)
     held_out = jaxface.run(BASE | keys | {"split": {"test_subjects": ["p07", "p08"]}}, demo.take(np.arange(256)))
     assert (predictions["label"] == held_out["class"].values[held_out["ensemble_prediction"][0, 0, 192:]]).mean() > 0.98
-    assert ("features of every training image" in model.describe()) == (keys.get("model.kind") == "knn")
+    assert ("features of training images" in model.describe()) == (keys.get("model.kind") == "knn")
     if "features.center" in keys:
         with pytest.raises(InputError, match="lone image"):
             model.predict(new.images()[0])

@@ -199,3 +199,18 @@ def test_an_optional_centred_variant_is_left_out_where_people_are_unknown(demo):
     results = jaxface.run({"image": SMALL, "model.kind": "knn", "variant": variants}, faces)
     assert results["variant"].values.tolist() == ["plain"]
     assert "centred was left out" in results.attrs["findings"]
+
+
+def test_optional_mirroring_is_left_out_where_its_effect_on_the_labels_is_unknown():
+    images = np.random.default_rng(0).integers(0, 256, (20, 6, 6), np.uint8)
+    faces = {"images": images, "label": np.arange(20) % 2, "subject": np.arange(20) // 4}
+
+    def mirrored_settings(optional, **keys):
+        variant = {"name": "a", "optional": optional, "augment.mirror": [False, True]}
+        results = jaxface.run({"model.kind": "ridge", "variant": [variant], **keys}, faces)
+        return results.sizes["setting"] - 1, "mirror were left out" in results.attrs["findings"]
+
+    assert mirrored_settings(True) == (0, True)
+    assert mirrored_settings(True, data={"mirrored": "keep"}) == (1, False)
+    with pytest.raises(jaxface.InputError, match="what does mirroring do"):
+        mirrored_settings(False)
