@@ -278,9 +278,8 @@ def _check_mirroring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
         rest = tuple(row for row in sweep.rows if not row.setting.augment["mirror"])
         if cohort.recipe.mirrored is not None or not rest or not all(row.optional for row in mirrored):
             raise
-    return replace(sweep, rows=rest), [
-        f"The optional settings that mirror were left out: set data.mirrored to say what mirroring does to {cohort.label}."
-    ]
+    remedy = f"set data.mirrored to say what mirroring does to {cohort.label}"
+    return replace(sweep, rows=rest), [f"The optional settings that mirror were left out; {remedy}."]
 
 
 def _describe_mirroring(cohort: Cohort) -> list[str]:

@@ -23,7 +23,7 @@ SWEEP = "seeds = 6\n[data]\nsource = 'a.npz'\n[split]\nfolds = 4\n[train]\nlearn
 @pytest.fixture(autouse=True)
 def commands_compile_optimised_code(monkeypatch):
     """Unlike the other tests, these spend their time in training."""
-    monkeypatch.setenv("XLA_FLAGS", os.environ["XLA_FLAGS"].replace("--xla_backend_optimization_level=0", ""))
+    monkeypatch.setenv("XLA_FLAGS", os.environ["XLA_FLAGS"].replace("--xla_backend_optimization_level=0", "").strip())
 
 
 @pytest.fixture(scope="module")

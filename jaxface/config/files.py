@@ -117,6 +117,10 @@ def _draft(document: Document, overrides: Document, name: str, folder: Path) -> 
         if "features.weights" in table:
             table["features.weights"] = _weights_in(folder, table["features.weights"])
 
+    if overrides.get("image.crop", "face") != "face":  # only this crop has a choice of detectors
+        for table in (keys, *variants):
+            table.pop("image.detector", None)
+
     had_ranges = has_ranges(keys, *variants)
     keys = _overridden(keys, overrides)
     for variant in variants:
