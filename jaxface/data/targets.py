@@ -80,7 +80,7 @@ def strata_of(values: np.ndarray) -> np.ndarray:
 
 def mirror_signs(columns: Sequence[str], rule: MirrorRule | None, known: Mapping[str, MirrorRule]) -> np.ndarray:
     """−1 for each column that mirroring negates and 1 for each that it keeps, by the user's word or the layout's."""
-    rules: dict[str, MirrorRule]
+    rules: dict[str, str | dict[str, str]]
     if isinstance(rule, str):
         rules = dict.fromkeys(columns, rule)
     else:

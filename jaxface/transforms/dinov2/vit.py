@@ -17,8 +17,8 @@ _CUBIC = -0.75
 class Affine(NamedTuple):
     """A dense layer with `weights` (in, out), or a layer norm's gain."""
 
-    weights: Array
-    bias: Array
+    weights: Array | np.ndarray
+    bias: Array | np.ndarray
 
 
 class Block(NamedTuple):
