@@ -25,6 +25,7 @@ def imports_jax(done):
     return bool(re.search(r"\| +jax$", done.stderr, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_pose_on_the_real_faces(cmu):
     done = cli("run", "pose", "--data", cmu, env=IMPORTS | {"FORCE_COLOR": "1", "TERM": "xterm"})
     results = jaxface.open_results("reports/pose")

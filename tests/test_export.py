@@ -82,6 +82,7 @@ def test_early_stopping_is_kept_in_the_refit():
     assert 50 < int(model.origin.split("fitted on ")[1].split()[0]) < 60
 
 
+@pytest.mark.slow
 def test_export_and_predict_from_the_command_line(demo):
     faces = demo.where({"pose": "straight", "expression": ["happy", "sad"]})
     for row, image in zip(faces.table.itertuples(), faces.images(), strict=True):

@@ -70,6 +70,7 @@ def test_the_reference_has_every_key_kind_and_shipped_sweep():
     assert not [name for name in names if f"`{name}`" not in text]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs_links_lead_somewhere_and_their_examples_run(page):
     """Blocks marked `console`, or `py`, need a network, a cluster or minutes, and are not run."""

@@ -16,14 +16,17 @@ import jaxface
 from jaxface.engine.jobs import Block
 from jaxface.engine.store import Store
 
+pytestmark = pytest.mark.slow
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 SWEEP = "seeds = 6\n[data]\nsource = 'a.npz'\n[split]\nfolds = 4\n[train]\nlearning_rate = [0.1, 0.5]\nepochs = 12000\n"
 
 
-@pytest.fixture(autouse=True)
-def commands_compile_optimised_code(monkeypatch):
+@pytest.fixture(scope="module", autouse=True)
+def commands_compile_optimised_code():
     """Unlike the other tests, these spend their time in training."""
-    monkeypatch.setenv("XLA_FLAGS", os.environ["XLA_FLAGS"].replace("--xla_backend_optimization_level=0", "").strip())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XLA_FLAGS", os.environ["XLA_FLAGS"].replace("--xla_backend_optimization_level=0", "").strip())
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +39,8 @@ def sweep(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken(sweep):
-    return jaxface.run(sweep)
+    cli("run", sweep, "--no-report", "--out", sweep.parent / "unbroken")
+    return jaxface.open_results(sweep.parent / "unbroken")
 
 
 def start(sweep, *arguments):
