@@ -4,7 +4,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -13,13 +12,13 @@ import numpy as np
 from pydantic import Field
 
 from jaxface.data import limits
-from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs
+from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, fit_each
 from jaxface.interfaces.examples import Examples, FoldData, Memo
 from jaxface.interfaces.keys import Positive
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance, cores
+from jaxface.system import Advance
 
 Kernel = Literal["linear", "rbf"]
 Gamma = Annotated[Positive | Literal["scale"], Field(union_mode="left_to_right")]
@@ -186,7 +185,6 @@ class _KernelBatch(Batch):
 
             train_scores = scores(None, "train")[:, : len(parts.reported.x)] if runs.scores_training else None
             test_scores = None if parts.test is None else scores(parts.test.x, "test")
-            report(1 / len(runs.which))
             return Fits(
                 status=np.array([Status.FITTED if np.isfinite(solution.weights).all() else Status.DIVERGED]),
                 epochs=np.zeros(1, int),
@@ -197,8 +195,6 @@ class _KernelBatch(Batch):
             )
 
         first: Any = runs.estimators[0]
-        if not first.threads:
-            return Fits.join([fit_run(run) for run in range(len(runs.which))])
-        geometry.kernel(first.gamma_on(geometry))  # before the threads, which would each build it
-        with ThreadPoolExecutor(cores()) as pool:
-            return Fits.join(list(pool.map(fit_run, range(len(runs.which)))))
+        if first.threads:
+            geometry.kernel(first.gamma_on(geometry))  # before the threads, which would each build it
+        return fit_each(runs, fit_run, report)

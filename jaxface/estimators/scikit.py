@@ -62,7 +62,7 @@ class ScikitLearn(Estimator):
             raise InputError(
                 f"{type(params).__name__}.predict should return a class for each example; is it a classifier?"
             )
-        certain = np.float32(given[:, None] == np.arange(task.outputs))
+        certain = task.ideal_scores(given)
         if hasattr(params, "predict_proba"):
             own = params.predict_proba(x)
         elif hasattr(params, "decision_function"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import softmax
 
 from jaxface.estimators.kernels import ClassWeight, Gamma, Geometry, Kernel, KernelMachine, Solution
 from jaxface.interfaces.keys import NonNegative, Positive
@@ -42,8 +43,7 @@ class SVM(KernelMachine):
         scores = votes + margins / (3 * (abs(margins) + 1))
         rows, winners, widest = np.arange(len(votes)), votes.argmax(axis=1), scores.argmax(axis=1)
         scores[rows, winners], scores[rows, widest] = scores[rows, widest], scores[rows, winners]
-        scores = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return scores / scores.sum(axis=1, keepdims=True)
+        return softmax(scores, axis=1)
 
     def _regress(self, kernel: np.ndarray, targets: np.ndarray) -> Solution:
         from sklearn.svm import SVR

@@ -1,7 +1,7 @@
 """A model as the engine sees it."""
 
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
@@ -154,13 +154,9 @@ class Batch:
 
         def fit_run(run: int) -> Fits:
             estimator = runs.estimators[runs.which[run]]
-            fits = _fit_one(estimator, int(runs.seeds[run]), data.parts, task, runs.scores_training, run in runs.kept)
-            report(1 / len(runs.which))
-            return fits
+            return _fit_one(estimator, int(runs.seeds[run]), data.parts, task, runs.scores_training, run in runs.kept)
 
-        with ThreadPoolExecutor(cores() if runs.estimators[0].threads else 1) as pool:
-            mapper = pool.map if runs.estimators[0].threads else map
-            return Fits.join(list(mapper(fit_run, range(len(runs.which)))))
+        return fit_each(runs, fit_run, report)
 
     def artifacts(self, estimator: Estimator, params: Params) -> dict[str, np.ndarray]:
         """Small arrays for the report to draw, from one run's parameters. `first_weights` has a row for each unit."""
@@ -169,6 +165,21 @@ class Batch:
     @property
     def has_artifacts(self) -> bool:
         return False
+
+
+def fit_each(runs: Runs, fit_run: Callable[[int], Fits], report: Advance) -> Fits:
+    """Call `fit_run` with each run's position, on threads if the estimator allows that."""
+
+    def fit_and_report(run: int) -> Fits:
+        fits = fit_run(run)
+        report(1 / len(runs.which))
+        return fits
+
+    positions = range(len(runs.which))
+    if not runs.estimators[0].threads:
+        return Fits.join([fit_and_report(run) for run in positions])
+    with ThreadPoolExecutor(cores()) as pool:
+        return Fits.join(list(pool.map(fit_and_report, positions)))
 
 
 def check_scores(scores: Any, rows: int, task: Task, owner: str) -> None:
