@@ -55,8 +55,11 @@ def spread(function: Callable, in_specs: Any, **jit_options: Any) -> Any:
 
 def map_rows(
     function: Callable, static: tuple, rows: Any, *shared: Any, chunk: int = 32, advance: Advance | None = None
-) -> np.ndarray:
-    """`function(row, *shared, *static)` for each row, compiled once and run a chunk to a device at a time."""
+) -> Any:
+    """`function(row, *shared, *static)` for each row, compiled once and run a chunk to a device at a time.
+
+    The rows and the results may be pytrees.
+    """
     count = len(jax.tree.leaves(rows)[0])
     size = mesh().size * min(chunk, -(-count // mesh().size))
     program = _row_program(function, static)
@@ -64,13 +67,14 @@ def map_rows(
     out = None
     for start in range(0, count, size):
         chosen = np.arange(start, start + size).clip(max=count - 1)
-        result = np.asarray(program(put(jax.tree.map(itemgetter(chosen), rows), SPLIT), shared))
+        result = program(put(jax.tree.map(itemgetter(chosen), rows), SPLIT), shared)
         if out is None:
-            out = np.empty((count, *result.shape[1:]), result.dtype)
-        out[start : start + size] = result[: count - start]
+            out = jax.tree.map(lambda leaf: np.empty((count, *leaf.shape[1:]), leaf.dtype), result)
+        for whole, part in zip(jax.tree.leaves(out), jax.tree.leaves(result), strict=True):
+            whole[start : start + size] = np.asarray(part)[: count - start]
         if advance is not None:
             advance(size)
-    return out  # type: ignore[return-value]
+    return out
 
 
 @cache

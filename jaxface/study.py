@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from jaxface.config.build import make_estimator, make_preprocessing
 from jaxface.config.grid import Sweep, check_size
 from jaxface.config.settings import Setting
+from jaxface.config.suit import suit
 from jaxface.data.cohort import Cohort, gather
 from jaxface.data.faces import Faces
 from jaxface.data.options import SPLIT_KINDS, Data, TestData, View
@@ -22,7 +23,7 @@ from jaxface.data.splits import Splits, make_splits
 from jaxface.data.targets import class_count_error
 from jaxface.engine.experiment import Experiment
 from jaxface.engine.plan import Plan
-from jaxface.errors import Choice, InputError, ask, some
+from jaxface.errors import Choice, InputError, ask
 from jaxface.estimators.baselines import baselines_for
 from jaxface.interfaces.keys import show
 from jaxface.interfaces.metrics import choose_metric
@@ -193,8 +194,7 @@ def prepare(sweep: Sweep, data: DataLike, test_data: DataLike = None) -> Study:
     choose_metric(sweep.metric, cohort.task)
     if sweep.test_data is not None or test_data is not None:
         cohort = _with_test_data(sweep, cohort, test_data, views)
-    sweep, not_centred = _check_centring(sweep, cohort)
-    sweep, mirroring = _check_mirroring(sweep, cohort)
+    sweep, changes = suit(sweep, cohort)
     rivals = len({row.variant for row in sweep.rows}) < len(sweep.rows)
     splits = make_splits(cohort, sweep.split, nested=rivals and sweep.split.select == "nested")
     if cohort.parts:
@@ -203,7 +203,7 @@ def prepare(sweep: Sweep, data: DataLike, test_data: DataLike = None) -> Study:
     check_size(len(sweep.rows), len(sweep.seeds), len(splits.outer) + len(splits.inner))
     if not len(splits.outer[0].validation) and (keys := sweep.given & {"train.max_fail", "train.early_stopping"}):
         raise InputError(f"{min(keys)} is set, but there are no validation people; set split.validation = 0.25, say.")
-    return Study(sweep, cohort, splits, cohort.findings + splits.findings + not_centred + mirroring)
+    return Study(sweep, cohort, splits, cohort.findings + splits.findings + changes)
 
 
 def _with_test_data(sweep: Sweep, cohort: Cohort, data: DataLike, views: Iterable[View]) -> Cohort:
@@ -237,60 +237,3 @@ def _check_training_people(sweep: Sweep, cohort: Cohort, splits: Splits) -> None
         raise InputError(
             f"train.people = {asked}, but a fold has only {fewest} training people; use {fewest} or fewer."
         )
-
-
-def _check_centring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
-    """Refuse per-person centring that the data cannot support, or leave it out where it is optional."""
-    centred = [row for row in sweep.rows if row.setting.features["center"] == "person"]
-    if not centred:
-        return sweep, []
-    if not cohort.people or "" in cohort.people or sweep.split.by == "image":
-        cause = (
-            "the people are unknown"
-            if sweep.split.by != "image"
-            else "the split is by image, so a mean would mix in test images"
-        )
-    elif (counts := np.bincount(cohort.subjects)).min() < 2:
-        cause = f"{cohort.people[counts.argmin()]} has only one image"
-    elif len(np.unique(np.c_[cohort.subjects, cohort.targets], axis=0)) == len(cohort.people):
-        cause = "each person shows one class only, which their mean would take away"
-    else:
-        return sweep, []
-    dropped = dict.fromkeys(row.variant for row in centred)
-    rest = tuple(row for row in sweep.rows if row.variant not in dropped)
-    if not rest or not all(row.optional for row in centred):
-        raise InputError(
-            f"features.center = 'person' needs several images of each unseen person, but {cause}; use 'none'."
-        )
-    return replace(sweep, rows=rest), [
-        f"The optional variant {name} was left out: it centres each person, but {cause}." for name in dropped
-    ]
-
-
-def _check_mirroring(sweep: Sweep, cohort: Cohort) -> tuple[Sweep, list[str]]:
-    """Say what mirroring does to the labels. Where that is unknown, ask, or leave it out where it is optional."""
-    mirrored = [row for row in sweep.rows if row.setting.augment["mirror"]]
-    if not mirrored:
-        return sweep, []
-    try:
-        return sweep, _describe_mirroring(cohort)
-    except InputError:
-        rest = tuple(row for row in sweep.rows if not row.setting.augment["mirror"])
-        if cohort.recipe.mirrored is not None or not rest or not all(row.optional for row in mirrored):
-            raise
-    remedy = f"set data.mirrored to say what mirroring does to {cohort.label}"
-    return replace(sweep, rows=rest), [f"The optional settings that mirror were left out; {remedy}."]
-
-
-def _describe_mirroring(cohort: Cohort) -> list[str]:
-    if cohort.task.is_regression:
-        negated = [name for name, sign in zip(cohort.task.names, cohort.mirror_signs(), strict=True) if sign < 0]
-        return [f"Mirrored copies negate {some(negated)}." if negated else "Mirrored copies keep their values."]
-    changes = [
-        f"{name} → {cohort.classes[other] if other >= 0 else 'not used'}"
-        for (i, name), other in zip(enumerate(cohort.classes), cohort.mirror_classes(), strict=True)
-        if other != i
-    ]
-    return [
-        f"Mirrored copies change their label: {', '.join(changes)}." if changes else "Mirrored copies keep their label."
-    ]

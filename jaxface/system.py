@@ -24,11 +24,12 @@ def cores() -> int:
 
 def blas_threads_for(multiplications: float) -> AbstractContextManager:
     """One BLAS thread for a small product. Woken threads spin long afterwards, on cores that JAX needs."""
-    return _blas().limit(limits=1) if multiplications < 1e9 else nullcontext()
+    return _blas("scipy.linalg" in sys.modules).limit(limits=1) if multiplications < 1e9 else nullcontext()
 
 
 @cache
-def _blas() -> Any:
+def _blas(has_scipy: bool) -> Any:
+    """The BLAS libraries that are loaded. SciPy brings one of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -29,7 +29,7 @@ def test_tokens_equal_those_of_transformers(folder):
         ("patches", patches),
         ("class", tokens[:, 0]),
         ("mean", tokens[:, 1:].mean(axis=1)),
-        (2, patches.reshape(2, 2, 2, 2, -1).mean(axis=3)),
+        (2, patches.reshape(2, 1, 2, 2, 2, -1).mean(axis=(2, 4))),
     ]:
         step = Dinov2(folder, (3, 2), pooling)
         np.testing.assert_allclose(step.apply({}, tiny_dinov2.IMAGES), expected, atol=2e-4)

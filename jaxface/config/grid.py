@@ -114,7 +114,9 @@ def expand(flat: Document, variants: list[Document], name: str, folder: Path) ->
     )
     swept = []
     for key, value in given.items():
-        if isinstance(value, list) or axes.is_range(value) or any(key in variant for variant in variants):
+        varies = isinstance(value, list) or axes.is_range(value) or any(key in variant for variant in variants)
+        table, name_in_table = key.split(".", 1)
+        if varies and any(name_in_table in getattr(row.setting, table) for row in rows):
             swept.append(key)
     return Sweep(
         name=name,
@@ -214,9 +216,10 @@ def _rows(
     resolver = Resolver(Kinds(folder), is_regression)
     by_variant: dict[str, dict[Row, None]] = {}
     given: set[str] = set()
+    offered: set[str] = set()
     for variant, grid in grids.items():
         for point in axes.points(grid):
-            given.update(point)
+            (offered if variant in optional else given).update(point)
             setting = resolver.resolve(nest(point))
             compared = [show(value) for key in compare if (value := setting.value(key)) is not None]
             if people := setting.value(_PEOPLE):  # more people always win, so their number is never chosen
@@ -225,5 +228,5 @@ def _rows(
             row = Row(title, setting, variant in optional)
             by_variant.setdefault(row.variant, {})[row] = None
     rows = tuple(row for variant_rows in by_variant.values() for row in variant_rows)
-    check_used(given, [row.setting for row in rows])
+    check_used(given, offered, [row.setting for row in rows])
     return rows

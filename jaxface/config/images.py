@@ -18,7 +18,7 @@ def resolve_image(given: Given) -> dict[str, Any]:
     lighting = keys.pop("lighting")
     view = make_view(**keys)
     keys = {name: value for name, value in view._asdict().items() if value is not None}
-    if view.crop not in ("face", "aligned", "box"):
+    if view.crop not in (*DETECTED_CROPS, "box"):
         del keys["margin"]
     # Only YuNet finds eyes, and given eyes need no detector, so that crop has the key only if the sweep sets it.
     has_detector = view.crop in DETECTED_CROPS or (view.crop == "eyes" and "detector" in given)

@@ -20,6 +20,7 @@ from jaxface.transforms.scaling import Scaling
 
 _HISTOGRAMS = ("lbp", "boosted-lbp", "hog")
 _CONVNET_TRAINING = {"optimizer": "adam", "loss": "cross-entropy", "batch_size": 32, "epochs": 30}
+_REGRESSION_KEYS = ("epsilon", "estimate")
 _LINEAR_RATE = 0.001
 _UNBOUNDED_LOSS_RATE = 0.03
 _RATE_WITHOUT_DEFAULT = 0.001
@@ -128,7 +129,8 @@ class Resolver:
         if kind.name in ("ridge", "svm") and keys["kernel"] == "linear":
             del keys["gamma"]
         if kind.name in ("ridge", "svm"):
-            keys.pop("class_weight" if self._is_regression else "epsilon", None)
+            for name in ["class_weight"] if self._is_regression else _REGRESSION_KEYS:
+                keys.pop(name, None)
         return {"kind": kind, **keys}
 
     def _features(self, given: Given, model: Kind, needs_positive: bool) -> dict[str, Any]:

@@ -32,14 +32,16 @@ def home_of(name: str) -> str | None:
     return f"did you mean {homes[0]}.{name}?" if homes else None
 
 
-def check_used(given: Iterable[str], settings: Sequence[Setting]) -> None:
-    """Refuse a dotted key that is in none of the settings."""
+def check_used(given: set[str], offered: set[str], settings: Sequence[Setting]) -> None:
+    """Refuse a dotted key that is in none of the settings. One `offered` by an optional variant need only exist."""
     columns = dict(zip(Setting._fields, zip(*settings, strict=True), strict=True))
-    for key in sorted(given):
+    for key in sorted(given | offered):
         table, name = key.split(".", 1)
         if any(name in keys for keys in columns[table]):
             continue
         known = built_in_keys()[table]
+        if name in known and key not in given:
+            continue
         if name in known:
             raise InputError(f"{key} is set, but no setting uses it; remove it, or choose a kind that has it.")
         options = dict.fromkeys([*_keys_of_kinds(columns[table]), *known])

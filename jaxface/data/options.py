@@ -13,8 +13,8 @@ SPLIT_KINDS = ("folds", "test_fraction", "test_subjects")
 MirrorRule = Literal["keep", "negate"] | dict[str, str]
 DEFAULT_DETECTOR: Final = "yunet"
 # These crops always need a detector. "eyes" needs one only where the data gives no eyes.
-DETECTED_CROPS = ("face", "aligned")
-_CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48), "aligned": (112, 112)}
+DETECTED_CROPS = ("face", "aligned", "aligned+face")
+_CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48), "aligned": (112, 112), "aligned+face": (224, 112)}
 
 
 class Data(Options, title="data"):
@@ -73,7 +73,7 @@ class View(NamedTuple):
 def make_view(
     height: Side | None = None,
     width: Side | None = None,
-    crop: Literal["none", "face", "aligned", "eyes", "box"] = "none",
+    crop: Literal["none", "face", "aligned", "aligned+face", "eyes", "box"] = "none",
     margin: Annotated[Real, Field(gt=-0.5, le=2)] = 0.0,
     detector: Literal["yunet", "cascade"] = DEFAULT_DETECTOR,
     color: bool = False,
@@ -81,11 +81,13 @@ def make_view(
     """The view for some keys of `[image]`. Each crop has a size of its own by default."""
     if (height is None) != (width is None):
         raise InputError("image.height and image.width go together; set both, or neither.")
-    if crop == "aligned" and detector == "cascade":
+    if crop.startswith("aligned") and detector == "cascade":
         raise InputError(
-            "image.crop = 'aligned' needs landmarks, and the cascade finds none; "
+            f"image.crop = {crop!r} needs landmarks, and the cascade finds none; "
             "use image.detector = 'yunet', or image.crop = 'face'."
         )
     if height is None and crop in _CROP_SIZES:
         height, width = _CROP_SIZES[crop]
+    if crop == "aligned+face" and height and height % 2:
+        raise InputError(f"image.crop = {crop!r} puts one crop above another, so image.height should be even.")
     return View(height, width, crop, margin, detector, color)

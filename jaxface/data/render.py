@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from jaxface.data import thumbnails, warp
 from jaxface.data.decode import Decoded, Stored, open_image
@@ -23,7 +24,7 @@ def render(stored: Stored, view: View, where: np.ndarray | None, bits: int | Non
         stored: the image.
         view: the size and the kind of crop. With no size, the image stays as it is stored.
         where: its box (x, y, width, height), or its eyes (x, y, x, y) with the viewer's left first, or its five
-            landmarks, or None.
+            landmarks, or those with its box as two more rows, or None.
         bits: the depth of the set's deep images.
         is_detected: whether a detector found `where`.
     """
@@ -41,6 +42,8 @@ def render(stored: Stored, view: View, where: np.ndarray | None, bits: int | Non
         shown = warp.align_eyes(image, where, size).resize(size, warp.RESAMPLE)
     elif view.crop == "aligned":
         shown = warp.align_landmarks(image, where, view.margin, size).resize(size, warp.RESAMPLE)
+    elif view.crop == "aligned+face":
+        shown = _aligned_above_box(image, where[:-2], where[-2:].ravel(), view.margin, size)
     else:
         shown = warp.cut(image, where, view.margin).resize(size, warp.RESAMPLE)
 
@@ -55,6 +58,15 @@ def render(stored: Stored, view: View, where: np.ndarray | None, bits: int | Non
     else:
         thumbnail = thumbnails.shrink(warp.cut(image, where, margin=0))
     return Rendered(np.asarray(shown), thumbnail)
+
+
+def _aligned_above_box(
+    image: Image.Image, landmarks: np.ndarray, box: np.ndarray, margin: float, size: tuple[int, int]
+) -> Image.Image:
+    """Only the box grows by `margin`. One lies above the other, so that mirroring the whole mirrors each."""
+    half = size[0], size[1] // 2
+    crops = warp.align_landmarks(image, landmarks, 0, half), warp.cut(image, box, margin)
+    return Image.fromarray(np.concatenate([crop.resize(half, warp.RESAMPLE) for crop in crops]))
 
 
 class _Scales(NamedTuple):

@@ -35,6 +35,8 @@ class Detections(NamedTuple):
         """What `render` needs of each image for a crop."""
         if crop == "aligned":
             return self.landmarks
+        if crop == "aligned+face":
+            return np.concatenate([self.landmarks, self.boxes.reshape(-1, 2, 2)], axis=1)
         if crop == "eyes":
             return self.landmarks[:, :2].reshape(-1, 4)
         return self.boxes

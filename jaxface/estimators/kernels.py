@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from jaxface.data import limits
+from jaxface.estimators import ordinal
 from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, fit_each
 from jaxface.interfaces.examples import Examples, FoldData, Memo
 from jaxface.interfaces.keys import Positive
@@ -26,14 +27,19 @@ ClassWeight = Literal["none", "balanced"] | None
 # Products smaller than this many multiplications are in float64, where that costs nothing that matters.
 _EXACT_PRODUCTS = 2e8
 _ROWS_AT_ONCE = 2048
+_ROUNDING = 1e-6
 
 
 class Solution(NamedTuple):
-    """Decision values are (kernel row or centred input) @ `weights` + `intercept`."""
+    """Decision values are (kernel row or centred input) @ `weights` + `intercept`.
+
+    With `levels`, they are the chances that each target exceeds each of those, and the prediction is the median.
+    """
 
     weights: np.ndarray
     intercept: np.ndarray
     is_dual: bool
+    levels: np.ndarray | None = None
 
 
 class Geometry:
@@ -42,14 +48,17 @@ class Geometry:
     def __init__(self, train: Examples) -> None:
         self.x = train.x.reshape(len(train.x), -1)
         self.y = train.y
-        self.mean = self.x.mean(axis=0, dtype=np.float64)
+        self.mean = _centre(self.x)
         is_small = self.x.size * min(self.x.shape) < _EXACT_PRODUCTS
         self.dtype = np.float64 if is_small else np.float32
         self.memo = Memo()
         self._lock = threading.Lock()
 
     def centred(self, x: np.ndarray) -> np.ndarray:
-        return np.subtract(x.reshape(len(x), -1), self.mean.astype(self.dtype), dtype=self.dtype)
+        x = x.reshape(len(x), -1)
+        if not self.mean.any():
+            return x.astype(self.dtype, copy=False)
+        return np.subtract(x, self.mean.astype(self.dtype), dtype=self.dtype)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -94,6 +103,13 @@ class Geometry:
         return (rows @ self.rows.T).astype(np.float64), np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
 
 
+def _centre(x: np.ndarray) -> np.ndarray:
+    """The mean row, or zeros if that is lost in the rounding of the values, as for z-scores. Those need no copy."""
+    mean = x.mean(axis=0, dtype=np.float64)
+    is_negligible = np.linalg.norm(mean) < _ROUNDING * np.linalg.norm(x[0])
+    return np.zeros_like(mean) if is_negligible else mean
+
+
 def rbf(products: np.ndarray, left_norms: np.ndarray, right_norms: np.ndarray, gamma: float) -> np.ndarray:
     """exp(−γ‖a − b‖²), from the products a·b and the squared norms."""
     kernel = 2 * gamma * products
@@ -110,7 +126,7 @@ class KernelMachine(Estimator):
     """A model whose decision values are linear in its inputs or in their RBF kernel.
 
     Its parameters are `coefficients` and `intercept`. Under RBF they also hold `gamma`, and as `features` the
-    training rows that have any weight.
+    training rows that have any weight. A model of medians also holds `levels`.
     """
 
     kernel: Kernel
@@ -141,15 +157,19 @@ class KernelMachine(Estimator):
                 inputs = rbf(inputs @ support.T, *norms, float(params["gamma"]))
             return inputs @ params["coefficients"] + params["intercept"]
 
-        return self.to_scores(np.concatenate([decisions(rows) for rows in chunks(x)]), task)
+        return self._scores(np.concatenate([decisions(rows) for rows in chunks(x)]), params.get("levels"), task)
+
+    def _scores(self, decisions: np.ndarray, levels: np.ndarray | None, task: Task) -> np.ndarray:
+        return self.to_scores(decisions, task) if levels is None else ordinal.medians(decisions, levels)
 
     def to_params(self, geometry: Geometry, solution: Solution) -> dict[str, np.ndarray]:
+        params = {} if solution.levels is None else {"levels": solution.levels}
         if (gamma := self.gamma_on(geometry)) is not None:
             used = solution.weights.any(axis=1)
-            params = {"coefficients": solution.weights[used], "intercept": solution.intercept}
+            params |= {"coefficients": solution.weights[used], "intercept": solution.intercept}
             return params | {"features": geometry.x[used], "gamma": np.array(gamma)}
         weights = geometry.rows.T @ solution.weights if solution.is_dual else solution.weights
-        return {"coefficients": weights, "intercept": solution.intercept - geometry.mean @ weights}
+        return params | {"coefficients": weights, "intercept": solution.intercept - geometry.mean @ weights}
 
     @classmethod
     def batches(cls, estimators: Sequence[Self], problem: Problem) -> list[Batch]:
@@ -181,7 +201,7 @@ class _KernelBatch(Batch):
 
             def scores(x: np.ndarray | None, name: str) -> np.ndarray:
                 decisions = geometry.decisions(solution, estimator.gamma_on(geometry), x, name)
-                return np.float32(estimator.to_scores(decisions, task))[None]  # type: ignore[index]
+                return np.float32(estimator._scores(decisions, solution.levels, task))[None]  # type: ignore[index]
 
             train_scores = scores(None, "train")[:, : len(parts.reported.x)] if runs.scores_training else None
             test_scores = None if parts.test is None else scores(parts.test.x, "test")

@@ -1,22 +1,27 @@
 """Ridge regression, linear or with an RBF kernel. Classes are regressed on as 1 for the true one and 0 elsewhere."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from jaxface.estimators import ordinal
 from jaxface.estimators.kernels import ClassWeight, Gamma, Geometry, Kernel, KernelMachine, Solution, chunks
 from jaxface.interfaces.keys import Positive
 from jaxface.interfaces.task import Task
+from jaxface.system import blas_threads_for
 
 
 class _System(NamedTuple):
-    """(matrix + penalty · I) w = right, for rows that are weighted and, if linear, centred on their weighted mean."""
+    """The left side of (matrix + penalty · I) w = right.
+
+    The rows are weighted and, if the kernel is linear, centred on their weighted mean.
+    """
 
     matrix: np.ndarray
-    right: np.ndarray
     input_mean: np.ndarray
-    target_mean: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,14 @@ class Ridge(KernelMachine):
     Attributes:
         penalty: their `alpha`.
         gamma: of the RBF kernel exp(−γ‖a − b‖²). "scale" is 1 / (features × the variance of all values).
+        estimate: in regression, the `mean` as in scikit-learn, or the `median` by ordinal regression.
     """
 
     penalty: Positive = 1.0
     kernel: Kernel = "linear"
     gamma: Gamma = "scale"
     class_weight: ClassWeight = None
+    estimate: Literal["mean", "median"] = "mean"
 
     def is_primal(self, rows: int, features: int) -> bool:
         return self.kernel == "linear" and rows > features
@@ -43,63 +50,78 @@ class Ridge(KernelMachine):
         if self.class_weight == "balanced":
             weights = task.class_weights(geometry.y)[geometry.y]
 
-        def build() -> _System:
-            targets = task.ideal_scores(geometry.y).astype(np.float64)
-            return _primal(geometry, targets, weights) if is_primal else _dual(geometry, targets, weights, gamma)
+        shares = weights / weights.sum()
+        levels = ordinal.find_levels(geometry.y) if self.estimate == "median" else None
+        targets = task.ideal_scores(geometry.y) if levels is None else ordinal.exceeds(geometry.y, levels)
+        target_mean = shares @ targets if gamma is None else np.zeros(targets.shape[1])
 
-        system = geometry.memo.get("ridge", (gamma, self.class_weight), build)
-        solved = _solve(system, self.penalty)
-        if not is_primal:
-            solved *= np.sqrt(weights)[:, None]
+        build = partial(_primal, geometry, weights) if is_primal else partial(_dual, geometry, weights, gamma)
+        key = gamma, self.class_weight
+        system = geometry.memo.get("system", key, build)
+        solve = geometry.memo.get("factor", (key, self.penalty), lambda: _factorise(system.matrix, self.penalty))
+        if is_primal:
+            products = partial(_products_with_rows, geometry, weights[:, None] * (targets - target_mean))
+            solved = solve(geometry.memo.get("right", (key, self.estimate), products))
+        else:
+            roots = np.sqrt(weights)[:, None]
+            solved = roots * solve(roots * (targets - target_mean))
             if gamma is None:  # in terms of rows that are centred on the plain mean
-                solved -= np.outer(weights / weights.sum(), solved.sum(axis=0))
-        return Solution(solved, system.target_mean - system.input_mean @ solved, is_dual=not is_primal)
+                solved -= np.outer(shares, solved.sum(axis=0))
+        return Solution(solved, target_mean - system.input_mean @ solved, is_dual=not is_primal, levels=levels)
 
 
-def _dual(geometry: Geometry, targets: np.ndarray, weights: np.ndarray, gamma: float | None) -> _System:
-    matrix = geometry.kernel(gamma).copy()
-    input_mean = np.zeros(len(targets))
-    target_mean = np.zeros(targets.shape[1])
+def _dual(geometry: Geometry, weights: np.ndarray, gamma: float | None) -> _System:
+    matrix = geometry.kernel(gamma)
+    input_mean = np.zeros(len(weights))
+    if (weights == 1).all():  # the rows are centred already
+        return _System(matrix, input_mean)
     if gamma is None:
         shares = weights / weights.sum()
         input_mean = shares @ matrix
-        target_mean = shares @ targets
-        matrix -= input_mean
-        matrix -= (input_mean - shares @ input_mean)[:, None]
+        matrix = matrix - input_mean - (input_mean - shares @ input_mean)[:, None]
     roots = np.sqrt(weights)
-    matrix *= roots
-    matrix *= roots[:, None]
-    return _System(matrix, roots[:, None] * (targets - target_mean), input_mean, target_mean)
+    return _System(matrix * roots * roots[:, None], input_mean)
 
 
-def _primal(geometry: Geometry, targets: np.ndarray, weights: np.ndarray) -> _System:
+def _primal(geometry: Geometry, weights: np.ndarray) -> _System:
     """A chunk of rows at a time, so that the data is never copied whole."""
     features = geometry.x.shape[1]
-    target_mean = weights @ targets / weights.sum()
     matrix = np.zeros((features, features))
-    right = np.zeros((features, targets.shape[1]))
     input_mean = np.zeros(features)
-    for x, own_targets, own_weights in zip(chunks(geometry.x), chunks(targets), chunks(weights), strict=True):
+    for x, own_weights in zip(chunks(geometry.x), chunks(weights), strict=True):
         roots = np.sqrt(own_weights).astype(geometry.dtype)
-        rows = geometry.centred(x)
-        rows *= roots[:, None]
+        rows = geometry.centred(x) * roots[:, None]
         matrix += rows.T @ rows
-        right += rows.T @ (roots[:, None] * (own_targets - target_mean)).astype(geometry.dtype)
         input_mean += roots @ rows / weights.sum()
     matrix -= np.outer(weights.sum() * input_mean, input_mean)
-    return _System(matrix, right, input_mean, target_mean)
+    return _System(matrix, input_mean)
 
 
-def _solve(system: _System, penalty: float) -> np.ndarray:
+def _products_with_rows(geometry: Geometry, targets: np.ndarray) -> np.ndarray:
+    """Xᵀ·targets, for the centred training rows X."""
+    products = np.zeros((geometry.x.shape[1], targets.shape[1]))
+    for x, own_targets in zip(chunks(geometry.x), chunks(targets), strict=True):
+        products += geometry.centred(x).T @ own_targets.astype(geometry.dtype)
+    return products
+
+
+def _factorise(matrix: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
+    """What solves (matrix + penalty · I) w = right for any right side."""
     from scipy import linalg
 
     def penalised() -> np.ndarray:
-        matrix = system.matrix.copy().T  # symmetric, and now in LAPACK's order
-        matrix[np.diag_indices_from(matrix)] += penalty
-        return matrix
+        summed = matrix.copy().T  # symmetric, and now in LAPACK's order
+        summed[np.diag_indices_from(summed)] += penalty
+        return summed
 
     try:
-        factor = linalg.cho_factor(penalised(), lower=True, overwrite_a=True, check_finite=False)
+        with blas_threads_for(len(matrix) ** 3 / 6):
+            factor = linalg.cho_factor(penalised(), lower=True, overwrite_a=True, check_finite=False)
     except linalg.LinAlgError:  # the penalty is lost in the rounding of the products
-        return linalg.lstsq(penalised(), system.right, cond=1e-6)[0]
-    return linalg.cho_solve(factor, system.right, check_finite=False)
+        return lambda right: linalg.lstsq(penalised(), right, cond=1e-6)[0]
+
+    def solve(right: np.ndarray) -> np.ndarray:
+        with blas_threads_for(len(matrix) * right.size):
+            return linalg.cho_solve(factor, right, check_finite=False)
+
+    return solve

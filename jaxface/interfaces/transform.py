@@ -1,6 +1,7 @@
 """A step between an image and a model."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -42,6 +43,15 @@ class Transform:
     def is_costly(self, shape: Shape) -> bool:
         """Whether a per-image step's results are worth keeping on disk, under its `content`."""
         return False
+
+    def shares_work_with(self, other: "Transform") -> bool:
+        """Whether `apply_together` gives the results of both costly steps for less than each would take."""
+        return False
+
+    @classmethod
+    def apply_together(cls, steps: Sequence[Self], x: np.ndarray) -> list[np.ndarray]:
+        """The results of per-image steps that share work."""
+        return [step.apply({}, x) for step in steps]
 
     def fit_fold(self, data: FoldData) -> tuple[State, Parts]:
         """The state, and each part transformed. A hook for sharing work between settings through `data.memo`."""

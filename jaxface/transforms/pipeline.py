@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from jaxface.data import limits
-from jaxface.data.cache import cached
+from jaxface.data.cache import Arrays, cached
 from jaxface.data.cohort import Cohort
 from jaxface.data.options import View
 from jaxface.errors import InputError
@@ -210,8 +210,8 @@ class Pipeline(Source):
 
         def describe(copy: int) -> np.ndarray:
             x = augment.altered(pixels, preprocessing.augment, copy)
-            for step in preprocessing.steps:
-                x = _apply_cached(step, x)
+            for position, step in enumerate(preprocessing.steps):
+                x = _apply_cached(step, self._companions(preprocessing, position), x)
             return x
 
         original = describe(0)
@@ -220,6 +220,7 @@ class Pipeline(Source):
         if len(copies) == 1:
             return original[None], self.targets[None], has_target
         described = np.repeat(original[None], len(copies), axis=0)
+        del original
         targets = np.repeat(self.targets[None], len(copies), axis=0)
         for copy in copies[1:]:
             described[copy] = describe(copy)
@@ -227,13 +228,35 @@ class Pipeline(Source):
                 targets[copy], has_target[copy] = self.cohort.mirrored_targets()
         return described, targets, has_target
 
+    def _companions(self, preprocessing: Preprocessing, position: int) -> list[Transform]:
+        """The steps of other planned settings that get the same images as this one's, and share its work."""
+        step = preprocessing.steps[position]
+        before = replace(preprocessing, steps=preprocessing.steps[:position])
+        found = {}
+        for other in self._shapes:
+            if replace(other, steps=other.steps[:position], people=None) == before:
+                found |= {rival: None for rival in other.steps[position : position + 1] if rival != step}
+        return list(filter(step.shares_work_with, found))
+
 
 def _after(step: Transform, data: FoldData) -> FoldData:
     state, parts = step.fit_fold(data)
     return FoldData(parts, (*data.states, state), Memo())
 
 
-def _apply_cached(step: Transform, x: np.ndarray) -> np.ndarray:
+def _apply_cached(step: Transform, companions: Sequence[Transform], x: np.ndarray) -> np.ndarray:
+    """If a costly step has to run, its companions' results are put in the cache too."""
     if not step.is_costly(x.shape[1:]):
         return step.apply({}, x)
-    return cached(("transform", step.content(x.shape[1:]), digest(x)), lambda: {"x": step.apply({}, x)})["x"]
+    images = digest(x)
+
+    def key(step: Transform) -> tuple[str, ...]:
+        return "transform", step.content(x.shape[1:]), images
+
+    def compute() -> Arrays:
+        own, *others = step.apply_together([step, *companions], x)
+        for companion, result in zip(companions, others, strict=True):
+            cached(key(companion), partial(dict, x=result))
+        return {"x": own}
+
+    return cached(key(step), compute)["x"]

@@ -1,8 +1,9 @@
 """`features.kind = "dinov2"`."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +19,10 @@ from jaxface.system import digest, progress
 from jaxface.transforms.dinov2 import vit
 from jaxface.transforms.dinov2 import weights as checkpoints
 
-Pooling = Annotated[Literal["patches", "mean", "class"] | Side, Field(union_mode="left_to_right")]
+Pooling = Annotated[Literal["auto", "patches", "mean", "class"] | Side, Field(union_mode="left_to_right")]
 _TOKENS_AT_ONCE = 1024
+# `auto` keeps the rows × features × the lesser of the two, which a linear model takes to fit, below this.
+_MOST_PRODUCTS = 1e12
 
 
 @dataclass(frozen=True)
@@ -29,28 +32,18 @@ class Dinov2(Transform):
     Attributes:
         weights: a model on the Hugging Face hub, or a folder.
         layer: the block after which it stops, or several whose tokens are joined. The last one is normalised.
-        pooling: `patches` keeps the map of patch tokens, and a number n averages it down to at most n × n;
-            `mean` averages them all, and `class` takes the class token.
+        pooling: `patches` keeps the map of patch tokens, and a number averages it down to so many cells across.
+            `auto` is the finest of these that suits the number of images. `mean` averages all the patch tokens, and
+            `class` takes the class token.
     """
 
     weights: str = checkpoints.DEFAULT
     layer: Sizes = (6,)
-    pooling: Pooling = "patches"
+    pooling: Pooling = "auto"
     per_image: ClassVar[bool] = True
 
     def apply(self, state: State, x: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
-        checkpoint = checkpoints.find(self.weights)
-        weights = checkpoints.load(checkpoint)
-        rows, columns = _patches(x.shape[1:], checkpoint)
-        positions = vit.resize_positions(weights.positions, rows, columns)
-        embedding = vit.Embedding(weights.patch, weights.class_token, positions)  # type: ignore[arg-type]
-        blocks = jax.tree.map(lambda *arrays: np.stack(arrays), *weights.blocks[: max(self.layer)])
-        shared = embedding, blocks, weights.final_norm
-        static = self.layer, self.pooling, checkpoint.heads, checkpoint.layers
-        chunk = max(1, _TOKENS_AT_ONCE // (rows * columns))
-
-        with progress("Describing with DINOv2", len(x)) as advance:
-            return devices.map_rows(_describe, static, x, *shared, chunk=chunk, advance=advance)
+        return self.apply_together([self], x)[0]
 
     def output_shape(self, shape: Shape, rows: int) -> Shape:
         checkpoint = checkpoints.find(self.weights)
@@ -59,8 +52,20 @@ class Dinov2(Transform):
         channels = checkpoint.width * len(self.layer)
         if self.pooling in ("mean", "class"):
             return (channels,)
-        most = math.inf if self.pooling == "patches" else int(self.pooling)
-        return *(int(min(side, most)) for side in _patches(shape, checkpoint)), channels
+        return *_cells(_patches(shape, checkpoint), self.pooling), channels
+
+    def pooling_for(self, shape: Shape, rows: int) -> str | int:
+        """The finest pooling that suits so many rows of images of this shape, and is no finer than its own."""
+
+        def suits(pooling: str | int) -> bool:
+            features = math.prod(replace(self, pooling=pooling).output_shape(shape, rows))  # type: ignore[arg-type]
+            return rows * features * min(rows, features) <= _MOST_PRODUCTS
+
+        _, columns = _patches(shape, checkpoints.find(self.weights))
+        finest_first: list[str | int] = ["patches", *range(columns - 1, 1, -1)]
+        if isinstance(self.pooling, int):
+            finest_first = list(range(self.pooling, 1, -1))
+        return next(filter(suits, finest_first), 1)
 
     def content(self, shape: Shape) -> str:
         return digest("dinov2", checkpoints.find(self.weights).sha256, self.layer, self.pooling)
@@ -68,9 +73,37 @@ class Dinov2(Transform):
     def is_costly(self, shape: Shape) -> bool:
         return True
 
+    def shares_work_with(self, other: Transform) -> bool:
+        return isinstance(other, Dinov2) and other.weights == self.weights
+
+    @classmethod
+    def apply_together(cls, steps: Sequence[Self], x: np.ndarray) -> list[np.ndarray]:
+        """One pass, as far as the deepest layer."""
+        checkpoint = checkpoints.find(steps[0].weights)
+        weights = checkpoints.load(checkpoint)
+        rows, columns = _patches(x.shape[1:], checkpoint)
+        positions = vit.resize_positions(weights.positions, rows, columns)
+        embedding = vit.Embedding(weights.patch, weights.class_token, positions)  # type: ignore[arg-type]
+        deepest = max(max(step.layer) for step in steps)
+        blocks = jax.tree.map(lambda stacked: stacked[:deepest], weights.blocks)
+        shared = embedding, blocks, weights.final_norm
+        static = tuple(steps), checkpoint.heads, checkpoint.layers
+        chunk = max(1, _TOKENS_AT_ONCE // (rows * columns))
+
+        with progress("Describing with DINOv2", len(x)) as advance:
+            return devices.map_rows(_describe, static, x, *shared, chunk=chunk, advance=advance)
+
 
 def _patches(shape: Shape, checkpoint: checkpoints.Checkpoint) -> tuple[int, int]:
     return math.ceil(shape[0] / checkpoint.patch), math.ceil(shape[1] / checkpoint.patch)
+
+
+def _cells(grid: tuple[int, ...], pooling: str | int) -> tuple[int, ...]:
+    """The rows and columns of the map after pooling, which keeps its proportions."""
+    rows, columns = grid
+    if isinstance(pooling, str) or pooling >= columns:
+        return grid
+    return max(1, round(rows * pooling / columns)), pooling
 
 
 def _describe(
@@ -78,23 +111,26 @@ def _describe(
     embedding: vit.Embedding,
     blocks: vit.Block,
     final_norm: vit.Affine,
-    layers: tuple[int, ...],
-    pooling: str | int,
+    steps: Sequence[Dinov2],
     heads: int,
     last_layer: int,
-) -> Array:
+) -> list[Array]:
     def one_block(number: Array, tokens: Array) -> Array:
         return vit.block(tokens, jax.tree.map(lambda stacked: stacked[number], blocks), heads)
 
     tokens = vit.embed(image, embedding)
     done = 0
-    pooled = {}
-    for layer in sorted(set(layers)):
+    by_layer = {}
+    for layer in sorted({layer for step in steps for layer in step.layer}):
         tokens = jax.lax.fori_loop(done, layer, one_block, tokens)
         done = layer
-        result = vit.norm(tokens, final_norm) if layer == last_layer else tokens
-        pooled[layer] = _pool(result, embedding.positions.shape[:2], pooling)
-    return jnp.concatenate([pooled[layer] for layer in layers], axis=-1)
+        by_layer[layer] = vit.norm(tokens, final_norm) if layer == last_layer else tokens
+
+    def features(step: Dinov2) -> Array:
+        grid = embedding.positions.shape[:2]
+        return jnp.concatenate([_pool(by_layer[layer], grid, step.pooling) for layer in step.layer], axis=-1)
+
+    return [features(step) for step in steps]
 
 
 def _pool(tokens: Float[Array, "token width"], grid: tuple[int, ...], pooling: str | int) -> Array:
@@ -103,9 +139,10 @@ def _pool(tokens: Float[Array, "token width"], grid: tuple[int, ...], pooling: s
     if pooling == "mean":
         return tokens[1:].mean(axis=0)
     patches = tokens[1:].reshape(*grid, -1)
-    if pooling == "patches":
+    cells = _cells(grid, pooling)
+    if cells == grid:
         return patches
-    down, across = (_averaging(side, min(side, int(pooling))) for side in grid)
+    down, across = map(_averaging, grid, cells)
     return jnp.einsum("ri,cj,ijw->rcw", down, across, patches)
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from jaxface.data.cache import cached, stamp
@@ -30,10 +31,12 @@ class Checkpoint(NamedTuple):
 
 
 class Weights(NamedTuple):
+    """The arrays of `blocks` are stacked over the layers."""
+
     patch: Affine
     class_token: np.ndarray
     positions: np.ndarray
-    blocks: list[Block]
+    blocks: Block
     final_norm: Affine
 
 
@@ -89,11 +92,12 @@ def _arrange(arrays: dict, checkpoint: Checkpoint) -> Weights:
     patch_weights = arrays[f"{convolution}.weight"].transpose(2, 3, 1, 0).reshape(-1, checkpoint.width)
     class_position, *patch_positions = arrays["embeddings.position_embeddings"][0]
     side = round(len(patch_positions) ** 0.5)
+    blocks = [block(f"encoder.layer.{number}") for number in range(checkpoint.layers)]
     return Weights(
         patch=Affine(patch_weights, arrays[f"{convolution}.bias"]),
         class_token=arrays["embeddings.cls_token"][0, 0] + class_position,
         positions=np.reshape(patch_positions, (side, side, -1)),
-        blocks=[block(f"encoder.layer.{number}") for number in range(checkpoint.layers)],
+        blocks=jax.tree.map(lambda *layers: np.stack(layers), *blocks),
         final_norm=affine("layernorm"),
     )
 
