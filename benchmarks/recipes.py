@@ -57,11 +57,33 @@ def kernel_machines():
 def best():
     """Whole commands on CMU, each with an empty cache."""
     table("sweep", "s", "peak MB")
-    for name in ("best", "best-pose", "leaderboard"):
+    for name in ("best", "pose-convnet", "best-pose", "leaderboard"):
         arguments = ["run", name, "--data", cmu_archive(), "--out", fresh_folder()]
         elapsed, memory, _ = process("-m", "jaxface", *arguments, cache=fresh_folder())
         row(name, elapsed, round(memory))
 
 
+def distinct_faces(count):
+    """An .npz of synthetic faces of 48×48, each shaded in its own way, so that none is taken for a copy."""
+    from scipy.ndimage import zoom
+
+    rng = np.random.default_rng(0)
+    drawn = jaxface.load("demo").where({"pose": "straight", "eyes": "open"}).images(48, 48, "face", margin=0.1)
+    shading = np.stack([zoom(coarse, 6, order=1) for coarse in rng.uniform(0.6, 1, (count, 8, 8))])
+    rows = rng.integers(len(drawn), size=count)
+    path = fresh_folder() / "faces.npz"
+    np.savez(path, images=np.uint8(drawn[rows] * shading), label=rows % 7, subject=np.arange(count) % 40)
+    return path
+
+
+def best_on_many_images():
+    """The peak memory, with a fifth of the people held out. It stops at layers 1 and 2, which take as much."""
+    keys = ["split.test_fraction=0.2", "data.mirrored=keep", "features.layer=[1,1,2]"]
+    arguments = ["run", "best", "--data", distinct_faces(36_000), *(f"--set={key}" for key in keys)]
+    elapsed, memory, _ = process("-m", "jaxface", *arguments, "--out", fresh_folder(), cache=fresh_folder())
+    table("images", "s", "peak MB")
+    row("36,000", elapsed, round(memory))
+
+
 if __name__ == "__main__":
-    main(dinov2, kernel_machines, best)
+    main(dinov2, kernel_machines, best, best_on_many_images)

@@ -222,3 +222,14 @@ def test_files_keep_their_color_and_grey_ones_get_equal_channels():
 def test_new_arrays_take_the_channels_of_the_model(given, count):
     assert read_queries(given, View(color=True), (9, 8, 3), Habits()).pixels.shape == (count, 9, 8, 3)
     np.testing.assert_array_equal(read_queries(given, View(), (40, 36), Habits()).pixels, GREYS[:count])
+
+
+@pytest.mark.parametrize("color", [False, True])
+def test_the_joined_crop_is_the_aligned_face_above_its_box(yunet, frontal, color):
+    faces = faces_of(frontal[:3])
+    above = faces.images(20, 24, "aligned", color=color)
+    below = faces.images(20, 24, "face", margin=0.25, color=color)
+    joined = faces.images(40, 24, "aligned+face", margin=0.25, color=color)
+    np.testing.assert_array_equal(joined, np.concatenate([above, below], axis=1))
+    with pytest.raises(InputError, match="should be even"):
+        faces.images(41, 24, "aligned+face")

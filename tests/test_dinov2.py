@@ -56,8 +56,40 @@ def test_a_sweep_keeps_its_features_on_disk_and_exports(folder, demo, monkeypatc
     model = jaxface.export(results, "m.npz", data=faces)
     assert (jaxface.predict("m.npz", faces)["label"] == faces.table["pose"]).mean() > 0.9
     assert set(model.arrays) == {"coefficients", "intercept"}
-    monkeypatch.setattr(Dinov2, "apply", None)
+    monkeypatch.setattr(Dinov2, "apply_together", None)
     jaxface.run(sweep | {"model.kind": "knn"}, faces)
+
+
+def test_layers_share_one_pass_and_get_their_own_features(folder, demo, monkeypatch):
+    faces = demo.where({"eyes": "sunglasses", "expression": "sad"})
+    features = {"kind": "dinov2", "weights": folder, "layer": [1, 3], "pooling": ["patches", 1]}
+    sweep = {"image": {"height": 28, "width": 28}, "features": features, "model.kind": "ridge", "split.select": "none"}
+    passes = []
+    apply_together = Dinov2.apply_together
+
+    def recorded(steps, x):
+        passes.append(dict(zip(steps, apply_together(steps, x), strict=True)))
+        return list(passes[-1].values())
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Dinov2, "apply_together", staticmethod(recorded))
+        jaxface.run(sweep, faces)
+    assert [len(results) for results in passes] == [4]
+    for step, found in passes[0].items():
+        np.testing.assert_allclose(found, step.apply({}, faces.images(28, 28)), atol=1e-5)
+
+
+def test_pooling_follows_the_number_of_images_and_an_export_keeps_it(folder, demo, monkeypatch):
+    faces = demo.where({"eyes": "open", "expression": "sad"})
+    two_cells_across = 4 * 2 * 8
+    monkeypatch.setattr(
+        "jaxface.transforms.dinov2.features._MOST_PRODUCTS",
+        len(faces) * two_cells_across * min(len(faces), two_cells_across),
+    )
+    features = {"kind": "dinov2", "weights": folder, "layer": 1}
+    results = jaxface.run({"image": {"height": 112, "width": 56}, "features": features, "model.kind": "ridge"}, faces)
+    assert len(jaxface.export(results, "m.npz", data=faces).arrays["coefficients"]) == two_cells_across
+    assert len(jaxface.predict("m.npz", faces.images()[:2])) == 2
 
 
 def test_a_folder_of_weights_is_relative_to_the_sweep_file(folder):

@@ -9,6 +9,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 
 import jaxface
+from jaxface.estimators import ridge
 from jaxface.estimators.svm import SVM
 from jaxface.interfaces.examples import Examples
 from jaxface.interfaces.task import Task
@@ -97,3 +98,38 @@ def test_an_svm_never_gives_a_class_that_it_did_not_see():
     seen, task = labels != 1, Task(tuple("abcd"))
     scores = SVM().predict(SVM().fit(Examples(x[seen], labels[seen]), task, 0), x, task)
     np.testing.assert_array_equal(scores.argmax(axis=1), svm.SVC().fit(x[seen], labels[seen]).predict(x))
+
+
+@pytest.mark.parametrize("features", [7, 200], ids=["primal", "dual"])
+def test_medians_are_those_of_a_ridge_for_each_threshold(features):
+    x, _, values = data(features)
+    steps = np.c_[np.digitize(values[:, 0], [60, 120, 180]) * 15, np.digitize(values[:, 1], [0]) ** 2 - 7]
+    scores, exported = run(x, {"kind": "ridge", "penalty": 5, "estimate": "median"}, pan=steps[:, 0], tilt=steps[:, 1])
+    for column, name in enumerate(["pan", "tilt"]):
+        known = steps[~TEST, column]
+        levels = np.unique(known)
+        passed = sum(Ridge(5).fit(x[~TEST], known > level).predict(x[TEST]) > 0.5 for level in levels[:-1])
+        np.testing.assert_array_equal(scores[0, :, column], levels[passed])
+        np.testing.assert_array_equal(exported[name], levels[passed])
+
+
+def test_the_median_of_continuous_values_passes_over_outliers():
+    rng = np.random.default_rng(0)
+    group = np.arange(2000) % 2
+    values = 10 * group + rng.normal(size=2000) + 1000 * (rng.random(2000) < 0.1)
+    x, task = np.float32(group[:, None]), Task(("age",), is_regression=True)
+    model = ridge.Ridge(estimate="median")
+    found = model.predict(model.fit(Examples(x, values[:, None]), task, 0), x[:2], task)
+    np.testing.assert_allclose(found[:, 0], [np.median(values[group == g]) for g in (0, 1)], atol=0.1)
+
+
+def test_an_optional_variant_leaves_out_what_the_data_rules_out(monkeypatch):
+    x, labels, _ = data(7)
+    monkeypatch.setattr("jaxface.config.suit._MOST_KERNEL_ROWS", 89)
+    variant = {"name": "r", "model": {"kind": "ridge", "kernel": ["linear", "rbf"], "estimate": ["mean", "median"]}}
+    arrays = {"features": x, "label": labels, "subject": WHO}
+    results = jaxface.run({"variant": [variant | {"optional": True}]}, arrays)
+    assert results.sizes["setting"] == 1
+    assert "RBF kernel of more than 89 rows" in results.attrs["findings"]
+    with pytest.raises(jaxface.InputError, match="no setting uses it"):
+        jaxface.run({"variant": [variant]}, arrays)
