@@ -37,23 +37,51 @@ def cmu_split(train, test):
     return faces.take(np.concatenate(rows)), {"test_subjects": held_out, "select": "none"}
 
 
+def shaded(images, rng):
+    """Each image under a light of its own, so that none is taken for another's copy and kept from training."""
+    from PIL import Image
+
+    size = images.shape[2], images.shape[1]
+    lights = rng.uniform(0.5, 1, (len(images), 8, 8)).astype(np.float32)
+    return np.stack(
+        [
+            np.uint8(image * np.asarray(Image.fromarray(light).resize(size, Image.Resampling.BILINEAR)))
+            for image, light in zip(images, lights, strict=True)
+        ]
+    )
+
+
 def synthetic(count, height, width, classes=7, people=40):
-    """An .npz of the demo's synthetic faces, repeated with noise. It serves for timing only."""
+    """An .npz of the demo's synthetic faces, repeated with shading and noise. It serves for timing only."""
     import jaxface
 
-    rng, drawn = np.random.default_rng(0), jaxface.load("demo")
+    rng = np.random.default_rng(0)
+    drawn = jaxface.load("demo")
     rows = rng.integers(len(drawn), size=count)
-    images = drawn.images(height, width)[rows] // 2 + rng.integers(0, 32, (count, height, width), np.uint8)
+    images = shaded(drawn.images(height, width)[rows] // 2, rng) + rng.integers(0, 32, (count, height, width), np.uint8)
     path = Path(SCRATCH.name, f"{count}x{height}x{width}.npz")
-    np.savez(path, images=images, label=rows // 2 % 16 % classes, subject=np.arange(count) % people)
+    poses = drawn.table["pose"].to_numpy(str)[rows]
+    np.savez(path, images=images, label=rows // 2 % 16 % classes, pose=poses, subject=np.arange(count) % people)
     return path
 
 
-def seconds(work):
+def quietly(work):
     with contextlib.redirect_stderr(io.StringIO()):  # each run says what it read
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
+        return work()
+
+
+def seconds(work):
+    began = time.perf_counter()
+    quietly(work)
+    return time.perf_counter() - began
+
+
+def agreement(ours, theirs, least=0.95):
+    """The share of predictions that are the same. Rounding differs, and training can magnify that."""
+    share = np.mean(np.asarray(ours) == np.asarray(theirs))
+    if share < least:
+        sys.exit(f"Only {share:.1%} of the predictions are the same, so the two sides do different work.")
+    return f"{share:.1%}"
 
 
 def race(contenders, repeats=5):

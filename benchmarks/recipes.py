@@ -1,7 +1,7 @@
 """The parts of the sweep `best` against their peers, and the whole of it."""
 
 import numpy as np
-from common import cmu_archive, fresh_folder, main, process, race, row, seconds, table
+from common import cmu_archive, fresh_folder, main, process, race, row, seconds, shaded, table
 
 import jaxface
 
@@ -64,15 +64,12 @@ def best():
 
 
 def distinct_faces(count):
-    """An .npz of synthetic faces of 48×48, each shaded in its own way, so that none is taken for a copy."""
-    from scipy.ndimage import zoom
-
+    """An .npz of synthetic faces of 48×48, cropped so that a detector finds them all."""
     rng = np.random.default_rng(0)
     drawn = jaxface.load("demo").where({"pose": "straight", "eyes": "open"}).images(48, 48, "face", margin=0.1)
-    shading = np.stack([zoom(coarse, 6, order=1) for coarse in rng.uniform(0.6, 1, (count, 8, 8))])
     rows = rng.integers(len(drawn), size=count)
     path = fresh_folder() / "faces.npz"
-    np.savez(path, images=np.uint8(drawn[rows] * shading), label=rows % 7, subject=np.arange(count) % 40)
+    np.savez(path, images=shaded(drawn[rows], rng), label=rows % 7, subject=np.arange(count) % 40)
     return path
 
 

@@ -7,11 +7,12 @@ from functools import partial
 import by_hand
 import numpy as np
 import other_peers
-from common import cmu_archive, cmu_split, main, process, race, row, seconds, synthetic, table
+from common import agreement, cmu_archive, cmu_split, main, process, quietly, race, row, seconds, synthetic, table
 
 import jaxface
 
 RATES, MOMENTA = [0.1, 0.5, 0.9, 1.5, 3, 6, 10, 20, 30, 50, 60], [0, 0.6, 0.99]
+HEADINGS = "jaxface s", "JAX by hand s", "times faster", "same predictions"
 WIDTHS = [1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 30, 40, 60, 80, 120, 200, 300]
 # Training images, test images, image size, hidden units, epochs, rates and momenta; 20 seeds of each.
 CASES = [
@@ -42,10 +43,17 @@ def arrays(faces, label, size):
     return faces.images(*size), np.unique(faces.table[label], return_inverse=True)[1]
 
 
-def against_jax(ours, theirs, repeats=5):
-    """Our time and that of the quickest way by hand. `theirs` takes a style."""
-    trial = race({style: partial(theirs, style) for style in by_hand.STYLES}, 1)
-    return race({"ours": ours, "theirs": partial(theirs, min(trial, key=trial.get))}, repeats).values()
+def against_jax(ours, theirs, styles=by_hand.STYLES, repeats=3):
+    """The cells under `HEADINGS`, against the quickest way by hand. `theirs` takes a style, and predicts."""
+    trial = race({style: partial(theirs, style) for style in styles}, 1)
+    quickest = partial(theirs, min(trial, key=trial.get))
+    mine, hand = race({"ours": ours, "theirs": quickest}, repeats).values()
+    return mine, hand, hand / mine, agreement(predictions(quietly(ours)), quickest())
+
+
+def predictions(results):
+    """(setting, seed, test image), for a sweep with one split."""
+    return results["prediction"].isel(fold=0).values[..., results["role"].isel(fold=0).values == "test"]
 
 
 def matrix_peak():
@@ -65,32 +73,25 @@ def matrix_peak():
 
 def gram():
     peak = matrix_peak()
-    table(
-        "runs × epochs, images × pixels, hidden",
-        "jaxface s",
-        "JAX by hand s",
-        "times faster",
-        "accuracies",
-        f"share of {peak:.0f} GFLOP/s",
-    )
+    table("runs × epochs, images × pixels, hidden", *HEADINGS, f"training's share of {peak:.0f} GFLOP/s")
     for case in CASES:
         train, test, size, hidden, epochs, rates, momenta = case
         faces, split = cmu_split(train, test)
-        ours = partial(
-            jaxface.run, sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs), faces
-        )
+        sweep = sweep_for(split, size, hidden, learning_rate=rates, momentum=momenta, epochs=epochs)
         images, labels = arrays(faces, "pose", size)
 
         def theirs(style, case=case, images=images, labels=labels):
-            return by_hand.sweep(by_hand.prepare(images, labels, case[0]), 20, *case[5:], *case[3:5], style)
+            train, _, _, hidden, epochs, rates, momenta = case
+            model = by_hand.study_mlp(hidden, style.samples_last)
+            return by_hand.sweep(
+                by_hand.prepare(images, labels, train), model, "gdm", 20, rates, momenta, epochs, style
+            )
 
-        mine, hand = against_jax(ours, theirs, 7)
-        results = min((ours() for _ in range(3)), key=lambda results: float(results["seconds"].sum()))
-        products = 2e-9 * results["status"].size * epochs * train * hidden * (train + 3 * 4)
-        accuracies = f"{float(results['test_accuracy'].mean()):.2f}, {theirs((True, True)):.2f}"
-        row(
-            name(*case), mine, hand, hand / mine, accuracies, f"{products / float(results['seconds'].sum()) / peak:.0%}"
-        )
+        ours = partial(jaxface.run, sweep, faces)
+        cells = against_jax(ours, theirs, repeats=5)
+        training = min(float(quietly(ours)["seconds"].sum()) for _ in range(3))
+        products = 2e-9 * 20 * len(rates) * len(momenta) * epochs * train * hidden * (train + 3 * 4)
+        row(name(*case), *cells, f"{products / training / peak:.0%}")
 
 
 def others():

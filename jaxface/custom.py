@@ -26,7 +26,7 @@ from jaxface.runner import Description, run_experiment
 from jaxface.system import digest, say
 from jaxface.training.objective import check_factory
 
-_OPTIONS = ("batch_size", "goal", "min_grad", "max_fail", "form")
+_OPTIONS = ("batch_size", "goal", "min_grad", "max_fail", "form", "precision")
 # Names that the results or the loop use themselves.
 _RESERVED = frozenset(
     "key training setting variant trial fold seed status epoch epochs seconds form label class image role path subject "  # noqa: SIM905
@@ -81,7 +81,7 @@ def sweep_model(
         split: the keys of a sweep's `[split]`. With this or `groups`, settings are chosen on inner folds, and
             without `test` the training rows are dealt into folds.
         out, report, cluster, memory, keep_params: as for `run`.
-        options: `batch_size`, `goal`, `min_grad`, `max_fail` and `form`, as in a sweep's `[train]`.
+        options: `batch_size`, `goal`, `min_grad`, `max_fail`, `form` and `precision`, as in a sweep's `[train]`.
 
     Example:
         >>> x = np.random.default_rng(0).normal(size=(60, 3))

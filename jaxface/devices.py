@@ -1,9 +1,11 @@
 """The devices that work is spread over, and how programs are compiled for them."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from operator import itemgetter
 from typing import Any
 
@@ -12,11 +14,14 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from jaxface.errors import InputError
 from jaxface.system import Advance, cores
 
 SPLIT = P("device")
 SHARED = P()
 _MOST_CPU_DEVICES = 16
+_TPU_START_SECONDS = 120
+_ONE_HOST = "but jaxface uses one. Take single-host TPUs, and join several with a Dask worker on each and --cluster."
 
 
 @cache
@@ -26,7 +31,30 @@ def mesh() -> Mesh:
     if not chosen:
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(cores(), _MOST_CPU_DEVICES))
-    return Mesh(np.array(jax.local_devices()), ("device",))
+    return Mesh(np.array(_local_devices()), ("device",))
+
+
+def _local_devices() -> list:
+    """One host of a TPU slice waits for ever for the others, unless they all start at once."""
+    if not _uses_tpu():
+        return jax.local_devices()
+    hosts = os.environ.get("TPU_WORKER_HOSTNAMES", "").split(",")
+    is_cut_off = "1,1,1" in (os.environ.get("TPU_PROCESS_BOUNDS"), os.environ.get("TPU_HOST_BOUNDS"))
+    if len(hosts) > 1 and not is_cut_off:
+        raise InputError(f"this TPU slice has {len(hosts)} hosts, {_ONE_HOST}")
+
+    starting = threading.Thread(target=jax.local_devices, daemon=True)
+    starting.start()
+    starting.join(_TPU_START_SECONDS)
+    if starting.is_alive():
+        raise InputError(f"the TPU has not started in {_TPU_START_SECONDS} s. It may have several hosts, {_ONE_HOST}")
+    if jax.process_count() > 1:
+        raise InputError(f"this TPU slice has {jax.process_count()} hosts, {_ONE_HOST}")
+    return jax.local_devices()
+
+
+def _uses_tpu() -> bool:
+    return find_spec("libtpu") is not None and "tpu" in (jax.config.jax_platforms or "tpu")
 
 
 def put(tree: Any, spec: P) -> Any:
@@ -43,12 +71,27 @@ def exactly() -> Iterator[None]:
         yield
 
 
+def compiler_options(platform: str) -> dict[str, Any]:
+    """A GPU is asked for the same bits in every run, which rules out atomic sums and kernels chosen by a timer."""
+    if platform == "gpu":
+        return {"xla_gpu_deterministic_ops": True}
+    if platform == "cpu":
+        return {"xla_cpu_prefer_vector_width": 512}
+    return {}
+
+
+@lru_cache(maxsize=256)
+def jit(function: Callable) -> Any:
+    """Jit `function` for one device."""
+    return jax.jit(exactly()(function), compiler_options=compiler_options(mesh().devices.flat[0].platform))
+
+
 def spread(function: Callable, in_specs: Any, **jit_options: Any) -> Any:
     """Jit `function` so that each device takes a slice of the `SPLIT` arguments and returns its slice."""
-    options = {}
-    if mesh().devices.flat[0].platform == "cpu":
-        # Where every core is a device, threads within a device would only get in each other's way.
-        options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": mesh().size < cores()}
+    platform = mesh().devices.flat[0].platform
+    options = compiler_options(platform)
+    if platform == "cpu":  # where every core is a device, threads within one would only get in each other's way
+        options["xla_cpu_multi_thread_eigen"] = mesh().size < cores()
     sharded = jax.shard_map(exactly()(function), mesh=mesh(), in_specs=in_specs, out_specs=SPLIT, check_vma=False)
     return jax.jit(sharded, compiler_options=options, **jit_options)
 

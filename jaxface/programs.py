@@ -50,12 +50,38 @@ def traceable(names: tuple[str, ...], attempt: Callable[[tuple[str, ...]], Any])
     return traced
 
 
-def equations(program: Program) -> Iterator[Equation]:
-    """Every equation, those of inner programs too."""
+def equations(program: Program, through: Sequence[str] | None = None) -> Iterator[Equation]:
+    """Every equation, with those of inner programs: all of them, or those of the primitives named."""
     for equation in program.eqns:
         yield equation
-        for inner in core.jaxprs_in_params(equation.params):
-            yield from equations(inner)
+        if through is None or equation.primitive.name in through:
+            for inner in core.jaxprs_in_params(equation.params):
+                yield from equations(inner, through)
+
+
+def evaluate(program: Program, inputs: Sequence[Any], step: Callable[[Equation, list], Sequence[Any]]) -> list[Any]:
+    """Run a program, with `step` giving each equation's results from its operands."""
+    values = dict(zip([*program.jaxpr.constvars, *program.jaxpr.invars], [*program.consts, *inputs], strict=True))
+
+    def read(atom: Any) -> Any:
+        return atom.val if isinstance(atom, core.Literal) else values[atom]
+
+    for equation in program.eqns:
+        results = step(equation, [read(atom) for atom in equation.invars])
+        values.update(zip(equation.outvars, results, strict=True))
+    return [read(atom) for atom in program.jaxpr.outvars]
+
+
+def apply(equation: Equation, operands: Sequence[Any]) -> Sequence[Any]:
+    """An equation's results, as it is written."""
+    primitive = equation.primitive
+    results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+    return results if primitive.multiple_results else [results]
+
+
+def is_key(leaf: Any) -> bool:
+    """Whether an array, or the shape of one, holds random keys."""
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def program_content(program: Program) -> str:
@@ -149,7 +175,7 @@ def _value_facts(value: Any) -> Iterator[str | bytes]:
         for item in value:
             yield from _value_facts(item)
     elif hasattr(value, "shape") and hasattr(value, "__array__"):
-        if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        if is_key(value):
             value = jax.random.key_data(value)
         yield f"{value.dtype}{value.shape}"
         yield np.asarray(value).tobytes()

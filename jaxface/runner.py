@@ -71,6 +71,7 @@ def run_experiment(
             "backend": hardware.platform,
             "device": hardware.kind,
             "devices": hardware.devices,
+            "precision": ", ".join(sorted({group.batch.precision for group in plan.groups} - {""})) or "float32",
             "versions": versions(),
         }
         results = collector.dataset(description.coords | coords, description.attrs | attrs)

@@ -7,19 +7,16 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 import pytest
-from support import ROOT, SMALL, blobs, make_plan, same_results, trained_batches
+from support import ROOT, blobs, make_plan, same_results, trained_batches
 
 import jaxface
-from jaxface import devices
 from jaxface.config.files import read_sweep
 from jaxface.engine.jobs import Block
 from jaxface.estimators.baselines import nearest_bytes
 from jaxface.estimators.neighbors import Neighbors
-from jaxface.interfaces.estimator import Runs
 from jaxface.interfaces.records import Hardware
 from jaxface.study import prepare
 from jaxface.system import digest
-from jaxface.training import lanes
 from jaxface.training.tiling import local_hardware
 
 FACES = blobs()
@@ -96,26 +93,6 @@ def test_variants_that_share_a_setting_train_it_once():
     results = jaxface.run({"seeds": 3, "split": SPLIT, "train": {"epochs": 20}, "variant": variants}, FACES)
     assert results["variant"].values.tolist() == ["a", "a", "b"]
     np.testing.assert_array_equal(results["seconds"][1], results["seconds"][2])
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize("model", ["mlp", "convnet"])
-def test_the_training_step_lowers_for_accelerators_with_full_precision(demo, platform, model):
-    sweep = {"image": SMALL, "model": {"kind": model}, "split": {"validation": 0.2}, "train": {"min_grad": 1e-6}}
-    study = prepare(read_sweep(sweep), demo.where({"eyes": "open"}))
-    block = next(job for job in make_plan(study, local_hardware()).jobs() if isinstance(job, Block) and job.is_reported)
-    parts = study.source.fold_data(block.preprocessing, study.splits.outer[0]).parts
-    trainer = block.batch.trainer_for(parts, study.source.task)
-    _, data = block.batch.place(trainer, parts)
-    runs = Runs(block.estimators, block.which, block.seeds, kept=block.shown)
-    specs = block.batch.specs(runs, trainer, parts.map(lambda part: len(part.x)))
-    specs = jax.tree.map(lambda values: np.resize(values, (devices.mesh().size, 2)), specs)
-    programs = lanes.batched(trainer)
-    run = jax.eval_shape(programs.start, specs, data)
-    step = jax.jit(programs.advance.__wrapped__)
-    text = jax.export.export(step, platforms=[platform])(run, data, np.int32(0), np.int32(9)).mlir_module()
-    products = [line for line in text.splitlines() if "dot_general " in line and "stablehlo" in line]
-    assert products and all("HIGHEST" in line for line in products)
 
 
 SCRIPT = """

@@ -390,6 +390,15 @@ class Pair(NamedTuple):
     y: np.ndarray
 
 
+def test_a_worker_with_other_versions_is_refused(sweep, client, monkeypatch):
+    from jaxface.engine import cluster
+
+    here = cluster._versions()
+    monkeypatch.setattr(cluster, "_versions", lambda: here | {"jax": "0.0.1"})
+    with pytest.raises(InputError, match=rf"the worker .* has jax {here['jax']}, not 0.0.1"):
+        jaxface.run(sweep, FACES, cluster=client)
+
+
 def test_sweep_model_ships_its_functions_globals_and_containers(client, monkeypatch):
     def loss(weights, batch):
         return for_a_batch(product(weights, batch.x), batch.y).mean()

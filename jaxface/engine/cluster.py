@@ -4,9 +4,11 @@ import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
-from jaxface import devices
+from jaxface import __version__, devices
 from jaxface.engine.jobs import Job
 from jaxface.errors import InputError
 from jaxface.interfaces.content import is_library
@@ -61,15 +63,38 @@ def connect(cluster: Any) -> Iterator[distributed.Client]:
 def remote_hardware(client: distributed.Client, memory_gb: float | None) -> Hardware:
     """The first free worker's devices. This waits for one, since a queue may take a while to start it."""
     try:
-        return client.submit(local_hardware, memory_gb, pure=False).result(_WORKER_WAIT)
+        return client.submit(_checked_hardware, _versions(), memory_gb, pure=False).result(_WORKER_WAIT)
     except TimeoutError:
         raise InputError("the cluster has had no free worker for an hour; start one with `dask worker`.") from None
 
 
+def _checked_hardware(expected: dict[str, str], memory_gb: float | None) -> Hardware:
+    _check_worker(expected)
+    return local_hardware(memory_gb)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """Of what decides a run's result, or how a job is unpickled."""
+    libraries = {name: version(name) for name in ("jax", "jaxlib", "optax", "numpy", "scipy", "scikit-learn")}
+    return {"jaxface": __version__, "Python": "{}.{}".format(*sys.version_info), **libraries}
+
+
+def _check_worker(expected: dict[str, str]) -> None:
+    """Each task asks, since a worker may join at any time."""
+    found = _versions()
+    differences = [f"{name} {found[name]}, not {wanted}" for name, wanted in expected.items() if found[name] != wanted]
+    if differences:
+        raise InputError(
+            f"the worker {distributed.get_worker().address} has {'; '.join(differences)}. "
+            "Install this machine's versions there, so that all runs of the sweep are alike."
+        )
+
+
 def run_jobs(
     client: distributed.Client, source: Source, folds: Sequence[Fold], jobs: Sequence[Job]
-) -> Iterator[tuple[Job, Result]]:
-    """Each job with its result, as they finish. Dask gives a dead worker's jobs to the others."""
+) -> Iterator[tuple[Job, list[Result]]]:
+    """Each job with its results, as they finish. Dask gives a dead worker's jobs to the others."""
     name = f"jaxface-{uuid.uuid4().hex}"
     client.register_plugin(_DataPlugin(source, folds), name)
     with _users_code_by_value():
@@ -109,9 +134,11 @@ class _Task:
     def __init__(self, plugin: str, job: bytes) -> None:
         self.plugin = plugin
         self.job = job
+        self.versions = _versions()
 
-    def __call__(self) -> Result:
+    def __call__(self) -> list[Result]:
+        _check_worker(self.versions)
         devices.mesh()  # before this worker's first JAX operation fixes the number of its devices
         data: Any = distributed.get_worker().plugins[self.plugin]
         job = cloudpickle.loads(self.job)
-        return job.run(data.source, data.folds[job.fold], lambda share: None)
+        return job.run(data.source, data.folds, lambda share: None)

@@ -31,11 +31,11 @@ def _run(plan: Plan, jobs: Sequence[Job], client: Any, advance: Advance) -> Iter
     folds = plan.experiment.folds
     if client is None:
         for job in jobs:
-            yield job.run(source, folds[job.fold], share_of(advance, job.seconds))
+            yield from job.run(source, folds, share_of(advance, job.seconds))
         return
 
     from jaxface.engine.cluster import run_jobs
 
-    for job, result in run_jobs(client, source, folds, jobs):
+    for job, results in run_jobs(client, source, folds, jobs):
         advance(job.seconds)
-        yield result
+        yield from results

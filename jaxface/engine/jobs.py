@@ -1,32 +1,32 @@
 """The units of work that are run, shipped and stored whole."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jaxface.interfaces.estimator import Batch, Estimator, Runs
-from jaxface.interfaces.records import NO_SEED, Artifact, Result
+from jaxface.interfaces.examples import FoldData
+from jaxface.interfaces.records import NO_SEED, Artifact, Fits, Result
 from jaxface.interfaces.source import Fold, Source
 from jaxface.system import Advance
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """Work on one fold after one preprocessing.
+    """Work on some folds after one preprocessing.
 
     Attributes:
-        fold: its position, counting outer folds first.
+        folds: each one's key by its position, counting outer folds first.
         seconds: an estimate.
     """
 
-    fold: int
-    fold_key: int
+    folds: dict[int, int]
     preprocessing: Hashable
     seconds: float
 
-    def run(self, source: Source, fold: Fold, report: Advance) -> Result:
-        """`report` hears of each further share of the work done."""
+    def run(self, source: Source, folds: Sequence[Fold], report: Advance) -> list[Result]:
+        """A result for each of its folds. `report` hears of each further share of the work done."""
         raise NotImplementedError
 
 
@@ -35,7 +35,7 @@ class Block(Job):
     """Runs of one batch. Run i has `estimators[which[i]]`, whose trial has the key `trials[which[i]]`.
 
     Attributes:
-        shown: the runs whose parameters the report may draw.
+        shown: the runs whose parameters on the first fold of all the report may draw.
         is_reported: whether more is wanted of it than its test scores and values.
     """
 
@@ -48,12 +48,17 @@ class Block(Job):
     is_reported: bool
     keep_params: bool
 
-    def run(self, source: Source, fold: Fold, report: Advance) -> Result:
-        data = source.fold_data(self.preprocessing, fold)
+    def run(self, source: Source, folds: Sequence[Fold], report: Advance) -> list[Result]:
+        prepared = [source.fold_data(self.preprocessing, folds[number]) for number in self.folds]
         kept = np.arange(len(self.which)) if self.keep_params else self.shown
         runs = Runs(self.estimators, self.which, self.seeds.clip(0), kept, scores_training=self.is_reported)
-        fits = self.batch.fit(runs, data, source.task, report)
+        fitted = self.batch.fit_folds(runs, prepared, source.task, report)
+        return [
+            self._result(source, number, folds[number], data, fits)
+            for number, data, fits in zip(self.folds, prepared, fitted, strict=True)
+        ]
 
+    def _result(self, source: Source, number: int, fold: Fold, data: FoldData, fits: Fits) -> Result:
         values = dict(fits.values)
         for name, value in source.values(self.preprocessing, data).items():
             values[name] = np.full(len(self.which), value)
@@ -64,9 +69,9 @@ class Block(Job):
             values = {f"train_{name}": value for name, value in measured.items()} | values
 
         artifacts = []
-        for run in self.shown:
+        for position, run in enumerate(self.shown if number == 0 else ()):
             assert fits.params is not None
-            params = fits.params.take(int(np.searchsorted(kept, run)))
+            params = fits.params.take(int(run) if self.keep_params else position)
             for kind, array in self.batch.artifacts(self.estimators[self.which[run]], params).items():
                 if kind == "first_weights":
                     array = source.as_images(self.preprocessing, data, array)
@@ -82,7 +87,7 @@ class Block(Job):
             params=fits.params if self.keep_params else None,
         )
         return Result(
-            fold=self.fold_key,
+            fold=self.folds[number],
             trials=self.trials[self.which],
             seeds=self.seeds,
             fits=fits,
@@ -98,10 +103,10 @@ class Drawing(Job):
     trial: int
     key: int
 
-    def run(self, source: Source, fold: Fold, report: Advance) -> Result:
-        found = source.artifacts(self.preprocessing, fold)
+    def run(self, source: Source, folds: Sequence[Fold], report: Advance) -> list[Result]:
+        ((number, fold_key),) = self.folds.items()
+        found = source.artifacts(self.preprocessing, folds[number])
         report(1)
         artifacts = tuple(Artifact(kind, self.trial, array) for kind, array in found.items())
-        return Result(
-            fold=self.fold_key, trials=np.array([self.key]), seeds=np.array([NO_SEED]), fits=None, artifacts=artifacts
-        )
+        trials = np.array([self.key])
+        return [Result(fold=fold_key, trials=trials, seeds=np.array([NO_SEED]), fits=None, artifacts=artifacts)]

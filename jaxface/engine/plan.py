@@ -92,7 +92,9 @@ class Plan:
             if job.preprocessing not in places:
                 stages = self.experiment.source.stages(job.preprocessing)
                 places[job.preprocessing] = [ranks.setdefault(stage, len(ranks)) for stage in stages]
-        return sorted(jobs, key=lambda job: (places[job.preprocessing][0], job.fold, *places[job.preprocessing][1:]))
+        return sorted(
+            jobs, key=lambda job: (places[job.preprocessing][0], min(job.folds), *places[job.preprocessing][1:])
+        )
 
     def peak_bytes(self) -> float:
         """An estimate: the libraries, and the largest group's data and block."""
@@ -158,6 +160,15 @@ class Plan:
                 groups.append(Group([members[position] for position in batch.members], folds, batch))
         return groups
 
+    def _stacks(self, group: Group) -> Iterator[list[int]]:
+        """The folds that go into one job. They have the same runs left."""
+        alike = defaultdict(list)
+        for fold in group.folds:
+            alike[self.done[group.trials, fold].tobytes()].append(fold)
+        size = group.batch.folds_at_once
+        for folds in alike.values():
+            yield from (folds[start : start + size] for start in range(0, len(folds), size))
+
     def _blocks(self, group: Group) -> Iterator[Block]:
         trials = self.experiment.trials
         batch = group.batch
@@ -167,7 +178,8 @@ class Plan:
         spacing = math.ceil(self._counted.sum() / MOST_SHOWN)
         is_drawn = self.experiment.makes_artifacts and batch.has_artifacts
         is_drawn = is_drawn and self.experiment.source.draws_weights(first.preprocessing)
-        for fold in group.folds:
+        for folds in self._stacks(group):
+            fold = folds[0]
             members, all_slots = np.nonzero(~self.done[group.trials, fold])
             for start in range(0, len(members), batch.block_size):
                 numbers = np.array(group.trials)[members[start : start + batch.block_size]]
@@ -175,10 +187,9 @@ class Plan:
                 distinct, which = np.unique(numbers, return_inverse=True)
                 is_reported = fold < len(self.experiment.outer) and not first.is_baseline
                 yield Block(
-                    fold=fold,
-                    fold_key=self.fold_keys[fold],
+                    folds={number: self.fold_keys[number] for number in folds},
                     preprocessing=first.preprocessing,
-                    seconds=len(numbers) * batch.run_seconds,
+                    seconds=len(folds) * len(numbers) * batch.run_seconds,
                     batch=batch,
                     estimators=[trials[number].estimator for number in distinct.tolist()],
                     trials=keys[distinct],
@@ -196,8 +207,7 @@ class Plan:
             return []
         return [
             Drawing(
-                fold=0,
-                fold_key=self.fold_keys[0],
+                folds={0: self.fold_keys[0]},
                 preprocessing=trials[number].preprocessing,
                 seconds=_DRAWING_SECONDS,
                 trial=self.keys[number],

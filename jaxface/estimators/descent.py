@@ -26,7 +26,7 @@ from jaxface.training.gram import GramForm
 from jaxface.training.loop import Model, Trainer
 from jaxface.training.objective import DirectForm, Objective
 from jaxface.training.profile import Profile, profile_of
-from jaxface.training.tiling import choose_tiling, local_hardware, run_cost
+from jaxface.training.tiling import Cost, choose_tiling, chunk_for, local_hardware, run_cost
 
 _KERNEL_BYTES = 2**30
 # Products run up to half as fast again when a row of examples is a whole number of cache lines.
@@ -50,6 +50,7 @@ class GradientDescent(Estimator):
     early_stopping: Flag = True
     max_fail: Epochs = 5
     form: Literal["auto", "gram", "direct"] = "auto"
+    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
 
     def fit(self, train: Examples, task: Task, seed: int) -> Model:
         problem = _problem(train.x, task)
@@ -79,7 +80,12 @@ class GradientDescent(Estimator):
         for position, estimator in enumerate(estimators):
             width = 0 if problem.keep_params else estimator.width
             varying = [*estimator.profile(problem).traced, *([estimator._padded_key] if width else [])]
-            structure = estimator.objective.without_keys(varying), estimator.batch_size, estimator.form
+            structure = (
+                estimator.objective.without_keys(varying),
+                estimator.batch_size,
+                estimator.form,
+                estimator.precision,
+            )
             groups[structure][width].append(position)
         return [batch for by_width in groups.values() for batch in _pad_widths(estimators, by_width, problem)]
 
@@ -157,53 +163,82 @@ def _plan(estimators: Sequence[GradientDescent], members: list[int], problem: Pr
     runs = len(group) * (problem.seeds if first.is_random(problem) else 1)
     epochs = max(estimator.epochs for estimator in group)
 
-    direct = run_cost(profile.work, profile.first_layer, rows, batch_size, gram=False)
-    cost, kernel_bytes = direct, 0
-    form: DirectForm | GramForm = DirectForm()
-    if profile.first_layer and optimizers.is_linear(first.objective.make_optimizer) and first.form != "direct":
-        gram = run_cost(profile.work, profile.first_layer, rows, batch_size, gram=True)
-        kernel_size = rows * sum(filter(None, problem.sizes))
-        pays_off = (
-            runs * epochs * (direct.operations - gram.operations) > 2 * kernel_size * profile.first_layer.features
-        )
-        fits = 4 * kernel_size <= max(_KERNEL_BYTES, hardware.memory) / hardware.devices
-        if first.form == "gram" or (pays_off and fits):
-            cost, kernel_bytes = gram, 4 * kernel_size
-            form = GramForm(profile.first_layer, (), profile.starts_at_zero)
-    elif first.form == "gram":
-        raise InputError(
-            "train.form = 'gram' is exact only under gdm, gdx or sgd, for a model whose input reaches one dense "
-            "layer and nothing else, and whose weights there are used nowhere else."
-        )
+    form, cost, kernel_bytes = _choose_form(first, profile, problem, rows, runs * epochs)
     limits.check_held(cost.bytes + kernel_bytes, "one run", "use a smaller model or smaller images, or mini-batches")
 
     traced = list(profile.traced)
     if any(estimator.width != first.width for estimator in group):
         traced.append(ACTIVE_UNITS)
+    is_cpu = hardware.platform == "cpu"
+    takes_chunks = profile.work.is_convolutional and profile.splits_rows and form.name == "direct"
     trainer = Trainer(
         objective=first.objective.without_keys(traced),
         form=form,
         batch_size=batch_size,
         whole_batches=not profile.pads_training,
+        precision=first.precision,
+        chunk=chunk_for(profile.work, hardware) if takes_chunks else None,
+        rewrites=is_cpu and profile.has_slow_operations,
+        is_stacked=not is_cpu,
     )
-    tiling = choose_tiling(cost, runs, epochs, hardware)
+    folds = 1 if is_cpu else _folds_at_once(problem, cost.bytes + kernel_bytes)
+    tiling = choose_tiling(Cost(folds * cost.operations, folds * cost.bytes, cost.lanes), runs, epochs, hardware)
     return DescentBatch(
         members=members,
         block_size=tiling.size,
         run_seconds=max(epochs, 1) * cost.operations / hardware.speed / hardware.devices,
-        bytes=tiling.size * cost.bytes + kernel_bytes * (1 + hardware.devices),
+        bytes=folds * (tiling.size * cost.bytes + kernel_bytes * (1 + hardware.devices)),
+        folds_at_once=folds,
         program=(profile.content or trainer.objective, replace(trainer, objective=None), sizes, tiling),  # type: ignore[arg-type]
         form=form.name,
+        precision=first.precision,
         trainer=trainer,
         content=profile.content,
         traced=tuple(traced),
         first_layer=profile.first_layer,
         sizes=sizes,
-        tiling=tiling,
+        tiling=tiling if is_cpu else tiling._replace(tiles=folds),
         epoch_seconds=cost.operations / hardware.speed,
         has_goal=batch_size is None or any(item.goal is not None or item.min_grad for item in group),
         has_min_grad=any(item.min_grad for item in group),
     )
+
+
+def _choose_form(
+    estimator: GradientDescent, profile: Profile, problem: Problem, rows: int, epochs_in_all: int
+) -> tuple[DirectForm | GramForm, Cost, int]:
+    """The form, one run's cost in it, and the bytes of its Gram matrices."""
+    layer = profile.first_layer
+    optimizer = estimator.objective.make_optimizer
+    batch_size = estimator._batch_size(problem)
+    hardware = problem.hardware
+    direct = run_cost(profile.work, layer, rows, batch_size, gram=False)
+    if layer and optimizers.is_linear(optimizer) and estimator.form != "direct":
+        gram = run_cost(profile.work, layer, rows, batch_size, gram=True)
+        kernel_size = rows * sum(filter(None, problem.sizes))
+        pays_off = epochs_in_all * (direct.operations - gram.operations) > 2 * kernel_size * layer.features
+        fits = 4 * kernel_size <= max(_KERNEL_BYTES, hardware.memory) / hardware.devices
+        if estimator.form == "gram" or (pays_off and fits):
+            return GramForm(layer, (), profile.starts_at_zero), gram, 4 * kernel_size
+    elif estimator.form == "gram":
+        raise InputError(
+            "train.form = 'gram' is exact only under gdm, gdx or sgd, for a model whose input reaches one dense "
+            "layer and nothing else, and whose weights there are used nowhere else."
+        )
+    if layer and not layer.units_first and optimizers.is_elementwise(optimizer) and hardware.platform == "cpu":
+        return DirectForm(transposed=layer.weight_leaf), direct, 0
+    return DirectForm(), direct, 0
+
+
+def _folds_at_once(problem: Problem, run_bytes: float) -> int:
+    """As many folds as fit on a device, in equal stacks."""
+    if isinstance(problem.shape, tuple) and all(isinstance(side, int) for side in problem.shape):
+        values = sum(filter(None, problem.sizes)) * math.prod(problem.shape)
+    else:  # a user's own pytree, with all the rows
+        values = sum(leaf.size for leaf in jax.tree.leaves(problem.shape))
+    # Each fold is held alone and in the stack.
+    fitting = max(1, int(problem.hardware.memory / problem.hardware.devices / (2 * 4 * values + run_bytes)))
+    return math.ceil(problem.folds / math.ceil(problem.folds / fitting))
 
 
 def _padded_sizes(sizes: Parts, profile: Profile, batch_size: int | None) -> Parts:

@@ -1,5 +1,7 @@
 """One block of gradient descent: its settings as arrays of numbers, and its fold as padded rows on the devices."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +17,7 @@ from jaxface.interfaces.estimator import Batch, Estimator, Runs
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance
+from jaxface.system import Advance, share_of
 from jaxface.training import lanes
 from jaxface.training.gram import FirstLayer, GramForm
 from jaxface.training.loop import RunSpec, Trainer
@@ -45,35 +47,39 @@ class DescentBatch(Batch):
     has_min_grad: bool
 
     def fit(self, runs: Runs, data: FoldData, task: Task | None, report: Advance) -> Fits:
-        counts = data.parts.map(_length)
-        trainer = self.trainer_for(data.parts, task)
+        return self.fit_folds(runs, [data], task, report)[0]
+
+    def fit_folds(self, runs: Runs, folds: Sequence[FoldData], task: Task | None, report: Advance) -> list[Fits]:
+        """Folds whose rows are padded to one shape share a program."""
+        alike: dict[Hashable, dict[int, lanes.FoldRuns]] = defaultdict(dict)
+        for position, data in enumerate(folds):
+            trainer = self.trainer_for(data.parts, task)
+            rows, placed = self._placed(trainer, data)
+            fold = lanes.FoldRuns(self.specs(runs, trainer, data.parts.map(_length)), placed, rows.train.batch)
+            alike[trainer, tuple(leaf.shape for leaf in jax.tree.leaves(placed))][position] = fold
+
+        fits = {}
+        for (trainer, _), members in alike.items():  # type: ignore[misc]
+            tiling = self.tiling._replace(tiles=len(members)) if len(alike) > 1 else self.tiling
+            block = lanes.Block(trainer, self._program_key(trainer), tiling, self.epoch_seconds, runs.kept)
+            trained = lanes.train(block, list(members.values()), share_of(report, len(members) / len(folds)))
+            for (position, fold), own in zip(members.items(), trained, strict=True):
+                fits[position] = _to_fits(own, fold.specs, folds[position].parts.map(_length), runs, task)
+        return [fits[position] for position in range(len(folds))]
+
+    def _placed(self, trainer: Trainer, data: FoldData) -> tuple[Parts, Parts]:
+        objective = trainer.objective
+        form = trainer.form if isinstance(trainer.form, GramForm) else None
+        rows = (objective.shape, objective.balances_classes) if isinstance(objective, Supervised) else None
+        return data.memo.get("placed", (form, self.sizes, rows), lambda: self.place(trainer, data.parts))
+
+    def _program_key(self, trainer: Trainer) -> Hashable:
+        """Users' functions are known by their content, so that a new lambda with the same program compiles nothing."""
+        if not self.content:
+            return trainer
         objective = trainer.objective
         shape = objective.shape if isinstance(objective, Supervised) else None
-        key = trainer.form, self.sizes, shape, isinstance(objective, Supervised) and objective.balances_classes
-        rows, placed = data.memo.get("placed", key, lambda: self.place(trainer, data.parts))
-
-        # Users' functions are known by their content, so that a new lambda with the same program compiles nothing.
-        program = replace(trainer, objective=(self.content, shape, objective.keys) if self.content else objective)  # type: ignore[arg-type]
-        specs = self.specs(runs, trainer, counts)
-        block = lanes.Block(trainer, program, specs, self.tiling, self.epoch_seconds, runs.kept)
-        finished, seconds = lanes.train(block, placed, rows.train.batch, report)
-
-        train_scores = test_scores = None
-        if finished.train_scores is not None:
-            train_scores, test_scores = finished.train_scores[:, : counts.reported], finished.test_scores
-            if task is not None and train_scores.shape[2] < task.outputs:
-                train_scores, test_scores = _class_scores(train_scores, test_scores)
-        work = (finished.epochs + 1) * specs.hyperparameters.get(ACTIVE_UNITS, 1)
-        return Fits(
-            status=finished.status,
-            epochs=finished.epochs,
-            seconds=seconds * work / work.sum(),
-            train_scores=train_scores if runs.scores_training else None,
-            test_scores=None if test_scores is None else test_scores[:, : counts.test],
-            values=finished.values,
-            curves=finished.curves,
-            params=None if finished.model is None else weights.to_params(finished.model),
-        )
+        return replace(trainer, objective=(self.content, shape, objective.keys))  # type: ignore[arg-type]
 
     def trainer_for(self, parts: Parts, task: Task | None) -> Trainer:
         """The trainer for one fold, whose features may be fewer than was planned."""
@@ -99,11 +105,9 @@ class DescentBatch(Batch):
             size = size or count
             if isinstance(trainer.objective, Supervised):
                 x = np.asarray(batch.x, np.float32).reshape(count, *trainer.objective.shape)
-                y = _padded(batch.y.astype(sample_targets(trainer.objective.task, count).dtype), size)
-                row_weights = np.float32(np.arange(size) < count)
+                batch = Examples(x, batch.y.astype(sample_targets(trainer.objective.task, count).dtype)).padded(size)
                 if trainer.objective.balances_classes:
-                    row_weights *= trainer.objective.task.class_weights(parts.train.y)[y]
-                batch = Examples(_padded(x, size), y, row_weights)
+                    batch.weights[:] *= trainer.objective.task.class_weights(parts.train.y)[batch.y]
             return Rows(batch, np.int32(count))
 
         rows = parts.map(to_rows, self.sizes)
@@ -154,11 +158,26 @@ def _length(batch: PyTree) -> int:
     return len(jax.tree.leaves(batch)[0])
 
 
-def _padded(array: np.ndarray, size: int) -> np.ndarray:
-    """Padding repeats a real row, so that a loss that is finite on the data stays so."""
-    if len(array) == size:
-        return array
-    return np.concatenate([array, np.repeat(array[:1], size - len(array), axis=0)])
+def _to_fits(trained: lanes.Trained, specs: RunSpec, counts: Parts, runs: Runs, task: Task | None) -> Fits:
+    """One fold's results, without the rows of padding."""
+    finished = trained.finished
+    train_scores = test_scores = None
+    if finished.train_scores is not None:
+        train_scores = finished.train_scores[:, : counts.reported]
+        test_scores = finished.test_scores
+        if task is not None and train_scores.shape[2] < task.outputs:
+            train_scores, test_scores = _class_scores(train_scores, test_scores)
+    work = (finished.epochs + 1) * specs.hyperparameters.get(ACTIVE_UNITS, 1)
+    return Fits(
+        status=finished.status,
+        epochs=finished.epochs,
+        seconds=trained.seconds * work / work.sum(),
+        train_scores=train_scores if runs.scores_training else None,
+        test_scores=None if test_scores is None else test_scores[:, : counts.test],
+        values=finished.values,
+        curves=finished.curves,
+        params=None if finished.model is None else weights.to_params(finished.model),
+    )
 
 
 def _class_scores(train: np.ndarray, test: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -19,13 +19,13 @@ from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, check_
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.keys import Keys
 from jaxface.interfaces.progress import Status
+from jaxface.interfaces.recent import Recent
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
 from jaxface.system import Advance
 from jaxface.training.objective import call_users
 
-_MOST_COMPILED = 64
-_COMPILED: dict[str, Callable] = {}
+_COMPILED = Recent(64)
 
 
 class PureEstimator(Estimator):
@@ -99,7 +99,8 @@ class _PureBatch(Batch):
         assert task is not None
         first: Any = runs.estimators[0]
         counts = data.parts.map(lambda part: len(part.x))
-        parts = data.parts.map(lambda part, size: _padded(first.inputs(part.x), part.y, size), self.sizes)
+        inputs = data.parts.map(lambda part: Examples(np.float32(first.inputs(part.x)), part.y))
+        parts = inputs.map(Examples.padded, self.sizes)
 
         numbers = {
             name: np.array([vars(item)[name] for item in runs.estimators], jnp.result_type(float))[runs.which]
@@ -131,14 +132,4 @@ class _PureBatch(Batch):
 def _compiled(function: Callable, arguments: tuple) -> Callable:
     program, shapes = programs.trace(function, *arguments)
     content = programs.program_content(program) + str(jax.tree.structure(shapes))
-    if content not in _COMPILED:
-        if len(_COMPILED) >= _MOST_COMPILED:
-            _COMPILED.clear()
-        _COMPILED[content] = jax.jit(devices.exactly()(function)).lower(*arguments).compile()
-    return _COMPILED[content]
-
-
-def _padded(x: np.ndarray, y: np.ndarray, size: int) -> Examples:
-    rows = np.arange(size)
-    is_real = rows < len(x)
-    return Examples(np.float32(x[rows * is_real]), y[rows * is_real], np.float32(is_real))
+    return _COMPILED.get(content, lambda: devices.jit(function).lower(*arguments).compile())

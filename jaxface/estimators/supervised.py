@@ -21,6 +21,7 @@ from jaxface.networks.network import Network
 from jaxface.training.objective import Objective, build_optimizer, call_users
 from jaxface.training.optimizers import scheduled
 from jaxface.training.profile import SAMPLE_ROWS
+from jaxface.training.tiling import MAPS_AT_ONCE
 
 # Keys that no sweep sets: the number of updates that a schedule spans, and the real units of a padded layer.
 UPDATES = "train.updates"
@@ -43,11 +44,15 @@ class Supervised(Objective):
     balances_classes: bool = False
     shape: tuple[int, ...] = ()
     task: Task = Task(())
+    chunk: int | None = None
     weighs_rows: ClassVar[bool] = True
 
     def on(self, shape: tuple[int, ...], task: Task | None) -> Self:
         assert task is not None
         return replace(self, shape=(math.prod(shape),) if self.network.flatten else shape, task=task)
+
+    def in_chunks(self, rows: int | None) -> Self:
+        return replace(self, chunk=rows)
 
     def sample_batch(self, shape: Any, rows: int) -> Examples:
         return Examples(
@@ -76,8 +81,14 @@ class Supervised(Objective):
         return {"loss": self._mean_loss(outputs, batch)}
 
     def scores(self, params: PyTree, batch: Examples, state: PyTree, key: PRNGKeyArray) -> Array:
-        """Outputs on the scale of the targets, so that one MSE compares all losses."""
+        return self._to_scores(self._outputs(params, batch.x, state, key, training=False)[0])
+
+    def evaluate(self, params: PyTree, batch: Examples, state: PyTree, key: PRNGKeyArray) -> tuple[dict, Array]:
         outputs, _ = self._outputs(params, batch.x, state, key, training=False)
+        return {"loss": self._mean_loss(outputs, batch)}, self._to_scores(outputs)
+
+    def _to_scores(self, outputs: Array) -> Array:
+        """Outputs on the scale of the targets, so that one MSE compares all losses."""
         if self.task.is_regression or self.example_loss is losses.mse:
             return outputs
         return jax.nn.softmax(outputs.T, axis=0).T
@@ -104,6 +115,21 @@ class Supervised(Objective):
         return self.network.init, self.network.apply, self.example_loss, self.factory
 
     def _outputs(
+        self, params: PyTree, x: Array, state: PyTree, key: PRNGKeyArray, training: bool
+    ) -> tuple[Float[Array, "example output"], PyTree]:
+        if self.chunk is None or len(x) <= self.chunk:
+            return self._outputs_at_once(params, x, state, key, training)
+
+        def of_chunk(rows: Array) -> Array:
+            return self._outputs_at_once(params, rows, state, key, training)[0]
+
+        if len(x) > MAPS_AT_ONCE:  # the backward pass computes each chunk's maps again
+            of_chunk = jax.checkpoint(of_chunk)
+        padded = jnp.pad(x, [(0, -len(x) % self.chunk), *[(0, 0)] * (x.ndim - 1)], "edge")
+        outputs = jax.lax.map(of_chunk, padded.reshape(-1, self.chunk, *x.shape[1:]))
+        return outputs.reshape(len(padded), -1)[: len(x)], state
+
+    def _outputs_at_once(
         self, params: PyTree, x: Array, state: PyTree, key: PRNGKeyArray, training: bool
     ) -> tuple[Float[Array, "example output"], PyTree]:
         network = self.network

@@ -14,6 +14,7 @@ from jaxface.errors import InputError
 from jaxface.estimators.supervised import Supervised
 from jaxface.interfaces.examples import Examples
 from jaxface.interfaces.records import Params, Path
+from jaxface.programs import is_key
 from jaxface.training import loop
 from jaxface.training.gram import FirstLayer
 
@@ -24,7 +25,7 @@ def to_params(model: loop.Model) -> Params:
     """Stacked models as plain arrays. A model with no state is just its parameters."""
     leaves = []
     for leaf in jax.tree.leaves(model):
-        if _is_key(leaf):
+        if is_key(leaf):
             leaf = jax.random.key_data(leaf)
         leaves.append(np.asarray(leaf, np.float32 if leaf.dtype == jnp.bfloat16 else None))
     return Params(_paths(model), leaves)
@@ -34,7 +35,7 @@ def to_model(shapes: loop.Model, arrays: Sequence[np.ndarray]) -> loop.Model:
     """The reverse of `to_params`: plain arrays in a model's containers, and with its types."""
     leaves: list[Any] = []
     for array, expected in zip(arrays, jax.tree.leaves(shapes), strict=True):
-        if _is_key(expected):
+        if is_key(expected):
             leaves.append(jax.random.wrap_key_data(jnp.asarray(array)))
         else:
             leaves.append(array.astype(expected.dtype, copy=False))
@@ -57,7 +58,7 @@ def restore(shapes: loop.Model, arrays: dict[str, np.ndarray]) -> loop.Model:
     leaves = []
     for name, expected in zip(leaf_names(_paths(shapes)), jax.tree.leaves(shapes), strict=True):
         leaf = arrays.get(name)
-        if _is_key(expected):
+        if is_key(expected):
             expected = jax.eval_shape(jax.random.key_data, expected)
         if leaf is None or leaf.shape[1:] != expected.shape or len(arrays) != len(jax.tree.leaves(shapes)):
             raise InputError(
@@ -96,10 +97,6 @@ def pictures(params: Params, first: FirstLayer, units: int | None) -> dict[str, 
     if len(others) == 1 and others[0].shape[1] == first.units:
         found["output_weights"] = others[0][:, :shown]
     return found
-
-
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _paths(model: loop.Model) -> list[Path]:

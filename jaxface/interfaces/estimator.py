@@ -14,7 +14,7 @@ from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Fits, Hardware, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance, cores
+from jaxface.system import Advance, cores, share_of
 
 _RUN_SECONDS = 0.02
 _RUNS_IN_A_BLOCK = 64
@@ -136,17 +136,21 @@ class Batch:
     Attributes:
         members: their positions among those that were divided.
         block_size: the most runs for one call of `fit`.
+        folds_at_once: the most folds for one call of `fit_folds`.
         run_seconds, bytes: estimates for one run's time, and for a block's memory.
         program: what is compiled for it, if anything. Batches with equal programs share one compilation.
         form: for the report, which of its equivalent ways a model was trained in.
+        precision: for the record, that of its matrix products, where there is a choice.
     """
 
     members: list[int]
     block_size: int = _RUNS_IN_A_BLOCK
+    folds_at_once: int = 1
     run_seconds: float = _RUN_SECONDS
     bytes: float = 0
     program: Hashable = None
     form: str = ""
+    precision: str = ""
 
     def fit(self, runs: Runs, data: FoldData, task: Task | None, report: Advance) -> Fits:
         """Fit and score some runs. `report` hears of each further share of the work done."""
@@ -157,6 +161,10 @@ class Batch:
             return _fit_one(estimator, int(runs.seeds[run]), data.parts, task, runs.scores_training, run in runs.kept)
 
         return fit_each(runs, fit_run, report)
+
+    def fit_folds(self, runs: Runs, folds: Sequence[FoldData], task: Task | None, report: Advance) -> list[Fits]:
+        """The same runs on each of some folds. A hook for batching those too."""
+        return [self.fit(runs, data, task, share_of(report, 1 / len(folds))) for data in folds]
 
     def artifacts(self, estimator: Estimator, params: Params) -> dict[str, np.ndarray]:
         """Small arrays for the report to draw, from one run's parameters. `first_weights` has a row for each unit."""

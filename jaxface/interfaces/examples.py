@@ -21,6 +21,12 @@ class Examples(NamedTuple):
     weights: Any = None
     people: np.ndarray | None = None
 
+    def padded(self, size: int) -> "Examples":
+        """With so many rows, and their weights. Padding repeats a real row, so that a loss stays finite on it."""
+        is_real = np.arange(size) < len(self.x)
+        rows = slice(None) if is_real.all() else np.arange(size) * is_real
+        return Examples(self.x[rows], self.y[rows], is_real.astype(np.float32))
+
 
 class Parts(NamedTuple):
     """Something for each part of a fold, or None where it has no such part.

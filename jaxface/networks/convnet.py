@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxface.errors import InputError
 from jaxface.interfaces.keys import Sizes, as_tuple
+from jaxface.networks.convolution import convolve_and_pool
 from jaxface.networks.layers import ACTIVATIONS, Activation, Dense, init_dense
 from jaxface.networks.network import Network
 
 Head = Literal["flatten", "max"]
-_AT_ONCE = 128
 _PATCH = 3 * 3
 
 
@@ -50,35 +49,15 @@ def apply(
 ) -> Float[Array, "example output"]:
     """Raw scores. Each input is standardised by its own mean and spread."""
     *convolutions, last = layers
-
-    def one(image: Float[Array, "height width channel"]) -> Float[Array, " output"]:
-        maps = (image - image.mean()) / (image.std() + 1e-6)
-        for layer in convolutions:
-            maps = _convolve(layer, maps)
-            pooled = maps.max(axis=(0, 1)) if head == "max" and layer is convolutions[-1] else _halve(maps)
-            maps = ACTIVATIONS[activation](pooled)  # the same as before pooling, on a quarter of the values
-        return last.weights @ maps.ravel() + last.bias
-
-    images = x.reshape(*x.shape[:3], -1)
-    if len(images) <= _AT_ONCE:
-        return jax.vmap(one)(images)
-    padded = jnp.pad(images, ((0, -len(images) % _AT_ONCE), (0, 0), (0, 0), (0, 0)), "edge")
-    return jax.lax.map(jax.checkpoint(one), padded, batch_size=_AT_ONCE)[: len(images)]
-
-
-def _convolve(layer: Dense, maps: Float[Array, "height width in"]) -> Float[Array, "height width out"]:
-    """As one matrix product on patches. Inside a loop, XLA's own convolution has gradients 20 times slower on a CPU."""
-    height, width, _ = maps.shape
-    padded = jnp.pad(maps, ((1, 1), (1, 1), (0, 0)))
-    patches = jnp.concatenate([padded[y : y + height, x : x + width] for y in range(3) for x in range(3)], axis=2)
-    return patches @ layer.weights.T + layer.bias[None, None]
-
-
-def _halve(maps: Float[Array, "height width channel"]) -> Array:
-    """2 × 2 max pooling; an odd edge pools what it has."""
-    height, width, channels = maps.shape
-    even = jnp.pad(maps, ((0, height % 2), (0, width % 2), (0, 0)), constant_values=-jnp.inf)
-    return even.reshape(-1, 2, -(-width // 2), 2, channels).max(axis=(1, 3))
+    maps = x.reshape(*x.shape[:3], -1)
+    each_input = (1, 2, 3)
+    maps = (maps - maps.mean(each_input, keepdims=True)) / (maps.std(each_input, keepdims=True) + 1e-6)
+    for layer in convolutions:
+        kernel = layer.weights.T.reshape(_PATCH, maps.shape[3], -1)
+        # The bias and the activation give the same after pooling as before it, on a quarter of the values.
+        maps = ACTIVATIONS[activation](convolve_and_pool(kernel, maps) + layer.bias[None, None, None])
+    features = maps.max(axis=(1, 2)) if head == "max" else maps.reshape(len(maps), -1)
+    return features @ last.weights.T + last.bias[None]
 
 
 convnet = Network(init, apply, name="convnet", flatten=False, logistic_under_mse=True)

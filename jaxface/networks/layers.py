@@ -14,7 +14,7 @@ Scheme = Literal["zero-hidden", "uniform", "zeros", "nguyen-widrow", "glorot"]
 ACTIVE_RANGES = {"logistic": 4.0, "tanh": 2.0, "relu": 2.0}
 OUTPUT_RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0), "relu": (0.0, 2.0)}
 _OVERLAP = 0.7
-_NARROW = 16
+NARROW = 16
 
 
 class Dense(NamedTuple):
@@ -22,8 +22,11 @@ class Dense(NamedTuple):
     bias: Float[Array, " out"]
 
     def __call__(self, x: Float[Array, "in sample"]) -> Float[Array, "out sample"]:
-        product = _narrow_product if max(self.weights.shape) <= _NARROW else jnp.matmul
-        return product(self.weights, x) + self.bias[:, None]
+        return multiply(self.weights, x) + self.bias[:, None]
+
+
+def multiply(weights: Float[Array, "out in"], x: Float[Array, "in sample"]) -> Float[Array, "out sample"]:
+    return _narrow_product(weights, x) if max(weights.shape) <= NARROW else weights @ x
 
 
 def init_dense(

@@ -16,9 +16,9 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax.extend import core
 from jaxtyping import Array, Float, PyTree, Scalar
 
+from jaxface import devices, programs
 from jaxface.interfaces.examples import Parts
 from jaxface.programs import Equation, Program
 from jaxface.training.objective import Rows, gather
@@ -76,7 +76,7 @@ class GramForm:
     name: ClassVar[str] = "gram"
 
     def place(self, data: Parts) -> Parts:
-        kernels = _kernels(data.map(lambda rows: self._inputs(rows.batch)))
+        kernels = devices.jit(_kernels)(data.map(lambda rows: self._inputs(rows.batch)))
 
         def with_kernel(rows: Rows, kernel: Array) -> Rows:
             batch = rows.batch
@@ -139,16 +139,17 @@ class GramForm:
         return weights if self.layer.units_first else weights.T
 
 
-@jax.jit
 def _kernels(x: Parts) -> Parts:
     """Each part's (train, example) products with the training rows."""
-    return x.map(lambda rows: jnp.matmul(x.train, rows.T, precision="highest"))
+    return x.map(lambda rows: x.train @ rows.T)
 
 
 @jax.custom_vjp
 def _product(coefficients: Array, kernel: Array, index: Array | None) -> Float[Array, "unit example"]:
     """A·K, or its columns at `index`. Only training rows are ever picked, and their K is symmetric."""
-    return coefficients @ kernel if index is None else coefficients @ gather(kernel, index).T
+    if index is None:
+        return coefficients @ kernel
+    return jax.lax.optimization_barrier(gather(kernel, index) @ coefficients.T).T  # XLA would turn it the slower way
 
 
 def _product_forward(coefficients: Array, kernel: Array, index: Array | None) -> tuple[Array, tuple]:
@@ -203,23 +204,14 @@ class _Walk:
         return self.products == 1 and not any(isinstance(result, _Operand) for result in results)
 
     def evaluate(self, program: Program, inputs: Sequence[Any]) -> list[Any]:
-        values = dict(zip([*program.jaxpr.constvars, *program.jaxpr.invars], [*program.consts, *inputs], strict=True))
-
-        def read(atom: Any) -> Any:
-            return atom.val if isinstance(atom, core.Literal) else values[atom]
-
-        for equation in program.eqns:
-            results = self._step(equation, [read(atom) for atom in equation.invars])
-            values.update(zip(equation.outvars, results, strict=True))
-        return [read(atom) for atom in program.jaxpr.outvars]
+        return programs.evaluate(program, inputs, self._step)
 
     def _step(self, equation: Equation, operands: list[Any]) -> Sequence[Any]:
         primitive = equation.primitive
         if not any(isinstance(operand, _Operand) for operand in operands):
             if self.product is None:
                 return [None] * len(equation.outvars)
-            results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
-            return results if primitive.multiple_results else [results]
+            return programs.apply(equation, operands)
         if primitive.name == "jit":
             return self.evaluate(equation.params["jaxpr"], operands)
         if primitive.name == "dot_general":

@@ -6,6 +6,7 @@ One that has stopped keeps its model, its status and its count of epochs.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,9 +19,12 @@ from jaxface.interfaces.examples import Parts
 from jaxface.interfaces.progress import MARKS, Status
 from jaxface.training.gram import GramForm
 from jaxface.training.objective import DirectForm, Objective, Rows
+from jaxface.training.rewrites import rewritten
+from jaxface.training.shuffle import shuffled
 from jaxface.training.stopping import Best, Limits, has_exploded, verdict
 
 LANES = "lanes"
+_FIXED_EPOCHS = 16
 _RUNNING = Status.RUNNING.value
 _DIVERGED = Status.DIVERGED.value
 
@@ -33,12 +37,25 @@ class Trainer:
         objective: without the keys that each run gives as numbers.
         batch_size: examples for each update, or None for all of them.
         whole_batches: whether an epoch's last, smaller batch is dropped, since it cannot be padded.
+        precision: of matrix products, by JAX's names.
+        chunk: how many examples the network takes at a time, if not all.
+        rewrites: whether the objective has operations that `rewrites.py` makes quicker.
+        is_stacked: whether several folds share the program, and no loop in it has an end that depends on data.
     """
 
     objective: Objective
     form: DirectForm | GramForm
     batch_size: int | None = None
     whole_batches: bool = False
+    precision: str = "float32"
+    chunk: int | None = None
+    rewrites: bool = False
+    is_stacked: bool = False
+
+    @property
+    def fixed_epochs(self) -> int:
+        """The epochs in one call of `advance_fixed`. An epoch of mini-batches is a long loop already."""
+        return _FIXED_EPOCHS if self.batch_size is None else 1
 
 
 class RunSpec(NamedTuple):
@@ -137,6 +154,23 @@ def advance(trainer: Trainer, run: Run, data: Parts, since: Scalar, until: Scala
     return _strongly_typed(run._replace(progress=progress, curves=curves))
 
 
+def advance_fixed(trainer: Trainer, run: Run, data: Parts, since: Scalar, until: Scalar) -> Run:
+    """`advance` for at most `trainer.fixed_epochs`, with no mark after the first of them.
+
+    An accelerator asks the host whether a loop goes on, unless its length is fixed. So this one's always is, and
+    the epochs past `until` are thrown away.
+    """
+    step = _Steps(trainer, run.spec, data, run.initial)
+
+    def one_epoch(before: Progress, epoch: Scalar) -> tuple[Progress, Scalar]:
+        after, loss = step.epoch(before, epoch)
+        return optax.tree.where(epoch < until, after, before), loss
+
+    progress, losses = lax.scan(one_epoch, run.progress, since + jnp.arange(trainer.fixed_epochs, dtype=jnp.int32))
+    curves = _record(run.curves, step.snapshot(run.progress.model, losses[0]), since == MARKS)
+    return _strongly_typed(run._replace(progress=progress, curves=curves))
+
+
 def finish(trainer: Trainer, run: Run, data: Parts) -> Finished:
     """The last check, the model to return, and its scores."""
     limits = run.spec.limits
@@ -186,16 +220,21 @@ class _Steps:
     def __init__(self, trainer: Trainer, spec: RunSpec, data: Parts, initial: Parts) -> None:
         self.trainer = trainer
         self.limits = spec.limits
-        self.objective = bind(trainer.objective, spec.hyperparameters)
+        self.objective = bind(trainer.objective, spec.hyperparameters).in_chunks(trainer.chunk)
         self.optimizer = self.objective.optimizer()
         self.data = data.map(lambda rows, start: rows._replace(initial=start), initial)
         _, self.train_key = keys(spec.seed)
 
+    def call(self, method: Callable, params: PyTree, rows: Rows, state: PyTree, key: PRNGKeyArray) -> Any:
+        """One of the objective's methods, in the trainer's form."""
+        in_form = partial(self.trainer.form.call, method)
+        return (rewritten(in_form) if self.trainer.rewrites else in_form)(params, rows, state, key)
+
     def measure(self, model: Model, rows: Rows) -> dict[str, Scalar]:
-        return self.trainer.form.call(self.objective.measure, model.params, rows, model.state, self.train_key)
+        return self.call(self.objective.measure, model.params, rows, model.state, self.train_key)
 
     def scores(self, model: Model, rows: Rows) -> Array | None:
-        return self.trainer.form.call(self.objective.scores, model.params, rows, model.state, self.train_key)
+        return self.call(self.objective.scores, model.params, rows, model.state, self.train_key)
 
     def snapshot(self, model: Model, train_loss: Scalar) -> dict[str, Scalar]:
         """A point of each curve, by names such as `test_loss`."""
@@ -239,7 +278,7 @@ class _Steps:
         return self.measure(Model(params, state), self.data.train)["loss"]
 
     def _loss_of(self, state: PyTree, rows: Rows, key: PRNGKeyArray) -> Callable[[PyTree], tuple[Scalar, PyTree]]:
-        return lambda params: self.trainer.form.call(self.objective.loss, params, rows, state, key)
+        return lambda params: self.call(self.objective.loss, params, rows, state, key)
 
     def _update(
         self, model: Model, optimizer_state: optax.OptState, rows: Rows, key: PRNGKeyArray
@@ -259,8 +298,7 @@ class _Steps:
         assert size is not None
         shuffle_key, loss_key = jax.random.split(epoch_key)
         length = len(jax.tree.leaves(rows.batch)[0])
-        draws = jax.random.bits(shuffle_key, (length,), jnp.uint32) >> 1
-        order = jnp.argsort(jnp.where(jnp.arange(length) < rows.real, draws, jnp.uint32(2**31)))  # padding goes last
+        order = shuffled(shuffle_key, length, rows.real, may_count=not self.trainer.is_stacked)
         batches = order[: length // size * size].reshape(-1, size)
 
         def one_batch(number: Scalar, carry: tuple) -> tuple:
@@ -272,7 +310,14 @@ class _Steps:
 
         count = rows.real // size if self.trainer.whole_batches else -(-rows.real // size)
         carry = model, optimizer_state, jnp.float32(0)
-        model, optimizer_state, total = lax.fori_loop(jnp.int32(0), count, one_batch, carry)
+        if self.trainer.is_stacked:  # a smaller fold throws its last updates away
+
+            def if_real(number: Scalar, carry: tuple) -> tuple:
+                return optax.tree.where(number < count, one_batch(number, carry), carry)
+
+            model, optimizer_state, total = lax.fori_loop(0, len(batches), if_real, carry)
+        else:
+            model, optimizer_state, total = lax.fori_loop(jnp.int32(0), count, one_batch, carry)
         return model, optimizer_state, total / jnp.float32(count)
 
 

@@ -49,6 +49,10 @@ class Objective:
         """(example, output), if the model predicts."""
         raise NotImplementedError
 
+    def evaluate(self, params: PyTree, batch: PyTree, state: PyTree, key: PRNGKeyArray) -> tuple[dict, Array | None]:
+        """What `measure` and `scores` give."""
+        return self.measure(params, batch, state, key), self.scores(params, batch, state, key)
+
     def optimizer(self) -> optax.GradientTransformationExtraArgs:
         raise NotImplementedError
 
@@ -63,6 +67,10 @@ class Objective:
 
     def on(self, shape: Any, task: Task | None) -> Self:
         """The objective for inputs of some shape."""
+        return self
+
+    def in_chunks(self, rows: int | None) -> Self:
+        """The objective, with its network called on so many rows at a time."""
         return self
 
     def sample_batch(self, shape: Any, rows: int) -> PyTree:
@@ -98,8 +106,14 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class DirectForm:
-    """Evaluate an objective as it is written. `GramForm` has the same methods."""
+    """Evaluate an objective as it is written. `GramForm` has the same methods.
 
+    Attributes:
+        transposed: the position of a (feature, unit) matrix among the parameters' leaves. It is kept with a row for
+            each unit, which makes a CPU's products with it much quicker.
+    """
+
+    transposed: int | None = None
     name: ClassVar[str] = "direct"
 
     def place(self, data: Parts) -> Parts:
@@ -108,20 +122,26 @@ class DirectForm:
 
     def enter(self, params: PyTree, data: Parts) -> tuple[PyTree, Parts]:
         """Initial parameters in this form, and each part's `Rows.initial`."""
-        return params, Parts()
+        return self._turn(params), Parts()
 
     def leave(self, params: PyTree, initial_params: PyTree, train: PyTree) -> PyTree:
         """The ordinary parameters that trained ones stand for."""
-        return params
+        return self._turn(params)
 
     def call(self, function: Callable, params: PyTree, rows: Rows, *others: Any) -> Any:
-        return function(params, rows.batch, *others)
+        return function(self._turn(params), rows.batch, *others)
 
     def take(self, rows: Rows, index: Array) -> Rows:
         return rows._replace(batch=jax.tree.map(lambda array: gather(array, index), rows.batch))
 
     def grad_norm(self, grads: PyTree, rows: Rows) -> Scalar:
         return optax.tree.norm(grads)
+
+    def _turn(self, params: PyTree) -> PyTree:
+        leaves, structure = jax.tree.flatten(params)
+        if self.transposed is not None:
+            leaves[self.transposed] = leaves[self.transposed].T
+        return jax.tree.unflatten(structure, leaves)
 
 
 def gather(array: Array, index: Array) -> Array:

@@ -139,6 +139,12 @@ def is_linear(factory: Callable) -> bool:
     return getattr(factory, "func", factory) in (gdm, gdx, sgd, optax.sgd)
 
 
+def is_elementwise(factory: Callable) -> bool:
+    """Whether an optimiser is known to treat each weight alone, so that a matrix may be kept transposed."""
+    known = adam, rprop, optax.adam, optax.adamw, optax.adagrad, optax.lion, optax.nadam, optax.radam, optax.rmsprop
+    return is_linear(factory) or getattr(factory, "func", factory) in known
+
+
 def takes_schedule(factory: Callable) -> bool:
     return factory is not gdx and "learning_rate" in parameters(factory)
 

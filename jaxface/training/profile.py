@@ -1,25 +1,27 @@
 """What tracing shows of an objective: which keys can be batched, its content, its cost and its fast paths."""
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
-from jaxface import programs
+from jaxface import devices, programs
 from jaxface.errors import InputError
+from jaxface.interfaces.recent import Recent
 from jaxface.system import digest
-from jaxface.training import loop
+from jaxface.training import loop, rewrites
 from jaxface.training.gram import FirstLayer, find_first_layer
 from jaxface.training.objective import Objective
 
 # A prime, so that the examples' axis can be told from any other.
 SAMPLE_ROWS = 101
-_MOST_FIXED = 4096
-_FIXED: dict[Hashable, Any] = {}
+_BY_CONTENT = Recent(256)
+_FIXED = Recent(256)
 
 
 class Work(NamedTuple):
@@ -40,6 +42,8 @@ class Profile:
         content: a key for the user's functions as they are now, or "" if there are none.
         uses_key: whether its initial model or its loss is random.
         pads_training, pads_testing: whether further rows of weight 0 leave the others' results alone.
+        splits_rows: whether the network gives the same outputs when it gets its rows a few at a time.
+        has_slow_operations: whether `rewrites.py` would change it.
         first_layer: what the Gram form would replace, if the loss and the scores all allow it.
         model: the shapes of its parameters and state.
     """
@@ -49,6 +53,8 @@ class Profile:
     uses_key: bool
     pads_training: bool
     pads_testing: bool
+    splits_rows: bool
+    has_slow_operations: bool
     first_layer: FirstLayer | None
     starts_at_zero: bool
     work: Work
@@ -57,13 +63,11 @@ class Profile:
 
 def profile_of(objective: Objective, shape: Any, batch_size: int | None, memo: dict[Hashable, Any]) -> Profile:
     """Trace an objective, or recall a like one from `memo`. What cannot change is recalled from earlier calls too."""
-    if objective.is_fixed:
-        if len(_FIXED) > _MOST_FIXED:
-            _FIXED.clear()
-        memo = _FIXED
     batch = objective.sample_batch(shape, batch_size or SAMPLE_ROWS)
     floats = tuple(name for name, value in objective.keys.items() if isinstance(value, float))
     family = objective.without_keys(floats), floats, tuple(jax.tree.leaves(batch)), jax.config.jax_enable_x64
+    if objective.is_fixed:
+        memo = _FIXED.get(family, dict)
 
     def with_traced(traced: tuple[str, ...]) -> Profile:
         key = family, traced, objective.without_keys(traced).keys
@@ -79,44 +83,72 @@ def profile_of(objective: Objective, shape: Any, batch_size: int | None, memo: d
 
 
 def _trace(objective: Objective, traced: tuple[str, ...], batch: PyTree) -> Profile:
+    """What makes the content is traced at every call, and the rest only for content that is new."""
     numbers = dict.fromkeys(traced, jax.ShapeDtypeStruct((), jnp.result_type(float)))
-    key = jax.eval_shape(lambda: loop.keys(0)[0])
     init, shapes = programs.trace(
-        lambda key, train, numbers: loop.bind(objective, numbers).init(key, train), key, batch, numbers
+        lambda key, train, numbers: loop.bind(objective, numbers).init(key, train), _key_shape(), batch, numbers
     )
     model = loop.Model(*shapes)
     _check_params(model.params)
-    arguments = model.params, batch, model.state, key, numbers
 
-    def traced_method(method: Any) -> programs.Program:
-        return programs.trace(lambda *given: method(loop.bind(objective, given[-1]), *given[:-1]), *arguments)[0]
+    def trace(method: Callable) -> tuple[programs.Program, Any]:
+        arguments = model.params, batch, model.state, _key_shape(), numbers
+        return programs.trace(lambda *given: method(loop.bind(objective, given[-1]), *given[:-1]), *arguments)
 
-    loss = traced_method(type(objective).loss)
-    measure, measured = programs.trace(lambda *given: loop.bind(objective, given[-1]).measure(*given[:-1]), *arguments)
-    scores = traced_method(type(objective).scores)
-    content = ""
     if objective.is_fixed:
-        traced_method(_optimizer_step)
-    else:
-        contents = map(programs.program_content, (init, measure, scores, traced_method(_training_step)))
-        paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(model)]
-        content = digest(*contents, paths, sorted(measured))
+        trace(_optimizer_step)
+        return _analyse(objective, trace, init, trace(type(objective).evaluate)[0], batch, model, traced, "")
+    step, _ = trace(_training_step)
+    evaluation, (measured, _) = trace(type(objective).evaluate)
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(model)]
+    content = digest(*map(programs.program_content, (init, evaluation, step)), paths, sorted(measured))
+    analyse = partial(_analyse, objective, trace, init, evaluation, batch, model, traced, content)
+    return replace(_BY_CONTENT.get((content, traced, type(objective)), analyse), model=model)
 
-    counts = len(jax.tree.leaves(model.params)), len(jax.tree.leaves(batch))
-    layers = [find_first_layer(program, *counts) for program in (loss, measure, scores) if program.jaxpr.outvars]
-    first_layer = layers[0] if len(set(layers)) == 1 else None
+
+@cache
+def _key_shape() -> jax.ShapeDtypeStruct:
+    devices.mesh()
+    return jax.eval_shape(lambda: loop.keys(0)[0])
+
+
+def _analyse(
+    objective: Objective,
+    trace: Callable,
+    init: programs.Program,
+    evaluation: programs.Program,
+    batch: PyTree,
+    model: loop.Model,
+    traced: tuple[str, ...],
+    content: str,
+) -> Profile:
+    weight_leaves = len(jax.tree.leaves(model.params))
+    batch_leaves = len(jax.tree.leaves(batch))
+    state_leaves = len(jax.tree.leaves(model.state))
     rows = len(jax.tree.leaves(batch)[0])
+    loss, _ = trace(type(objective).loss)
+    scores, _ = trace(type(objective).scores)
+    measure, _ = trace(type(objective).measure)
+
+    used = [program for program in (loss, measure, scores) if program.jaxpr.outvars]
+    layers = {find_first_layer(program, weight_leaves, batch_leaves) for program in used}
+    first_layer = layers.pop() if len(layers) == 1 else None
     pads_training = pads_testing = False
     if objective.weighs_rows:
-        pads_training = not programs.mixes_rows(traced_method(type(objective).training_outputs), rows)  # type: ignore[attr-defined]
+        pads_training = not programs.mixes_rows(trace(type(objective).training_outputs)[0], rows)  # type: ignore[attr-defined]
         pads_testing = not programs.mixes_rows(scores, rows)
-    reads_data = programs.depends_on(init, range(1, 1 + counts[1]))
+    reads_data = programs.depends_on(init, range(1, 1 + batch_leaves))
+    key_position = [weight_leaves + batch_leaves + state_leaves]
+    has_random_loss = programs.depends_on(loss, key_position)
+    is_plain = not (has_random_loss or state_leaves or programs.depends_on(evaluation, key_position))
     return Profile(
         traced=traced,
         content=content,
-        uses_key=programs.depends_on(init, [0]) or programs.depends_on(loss, [len(jax.tree.leaves(arguments[:3]))]),
+        uses_key=has_random_loss or programs.depends_on(init, [0]),
         pads_training=pads_training,
         pads_testing=pads_testing,
+        splits_rows=pads_training and pads_testing and is_plain,
+        has_slow_operations=rewrites.would_change(loss),
         first_layer=first_layer,
         starts_at_zero=first_layer is not None and programs.is_zero(init, first_layer.weight_leaf) and not reads_data,
         work=_work(loss, rows, model.params),

@@ -17,7 +17,8 @@ BLOCK_SECONDS = 2.5
 # What an elementwise pass over one value costs, in operations.
 _PER_VALUE = 200
 _CACHE_BYTES = 3 * 2**19
-_MAPS_AT_ONCE = 128
+_CACHED_ACTIVATIONS = 2**20
+MAPS_AT_ONCE = 128
 
 
 def local_hardware(memory_gb: float | None = None) -> Hardware:
@@ -59,7 +60,7 @@ def run_cost(work: Work, first: FirstLayer | None, rows: int, batch_size: int | 
         inputs = rows
     updates = math.ceil(rows / (batch_size or rows))
     operations = rows * (2 * multiplications + _PER_VALUE * work.activations) + updates * weights * _PER_VALUE / 4
-    held_rows = _MAPS_AT_ONCE if work.is_convolutional else rows
+    held_rows = MAPS_AT_ONCE if work.is_convolutional else rows
     size = 4 * (10 * weights + 4 * work.activations * held_rows) + 4096
 
     if work.is_convolutional:  # batched convolutions become grouped ones, which are slow on a CPU
@@ -73,6 +74,14 @@ def run_cost(work: Work, first: FirstLayer | None, rows: int, batch_size: int | 
     if gram:
         product_rows = 128 if rows <= 256 else 512
     return Cost(operations, size, product_rows // units)
+
+
+def chunk_for(work: Work, hardware: Hardware) -> int:
+    """How many examples a convolutional network takes at a time. On a CPU, their maps should stay in cache."""
+    if hardware.platform != "cpu":
+        return MAPS_AT_ONCE
+    fitting = max(_CACHED_ACTIVATIONS / work.activations, 1)
+    return min(2 ** round(math.log2(fitting)), MAPS_AT_ONCE)
 
 
 def choose_tiling(cost: Cost, runs: int, epochs: int, hardware: Hardware) -> Tiling:
