@@ -1,7 +1,7 @@
 """The parts of the sweep `best` against their peers, and the whole of it."""
 
 import numpy as np
-from common import cmu_archive, fresh_folder, main, process, race, row, seconds, shaded, table
+from common import cmu_archive, fresh_folder, main, process, race, row, shaded, table
 
 import jaxface
 
@@ -27,31 +27,6 @@ def dinov2():
         step = Dinov2(layer=(layer,))
         ours, peer = race({"ours": lambda step=step: step.apply({}, images), "theirs": theirs}, 2).values()
         row(f"{layer} layers", ours, peer, peer / ours)
-
-
-def kernel_machines():
-    """Nested selection in five folds of people, on 980 rows of 1,764 random features."""
-    from sklearn.linear_model import RidgeClassifier
-    from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-    from sklearn.svm import SVC
-
-    rng = np.random.default_rng(0)
-    labels, people = np.arange(980) % 7, np.arange(980) // 14
-    x = np.float32(rng.normal(size=(980, 1764)) + 0.1 * rng.normal(size=(7, 1764))[labels])
-    faces = jaxface.load({"features": x, "label": labels, "subject": people})
-    penalties = np.logspace(0, 6, 13).tolist()
-    svm_keys = {"C": [0.3, 3, 30], "gamma": [1e-4, 5e-4]}
-    table("nested, 980 × 1,764", "jaxface s", "GridSearchCV s", "times faster")
-    for title, keys, model, grid in (
-        ("ridge, 13 penalties", {"kind": "ridge", "penalty": penalties}, RidgeClassifier(), {"alpha": penalties}),
-        ("RBF SVM, 3 C × 2 gamma", {"kind": "svm", **svm_keys}, SVC(), svm_keys),
-    ):
-        search = make_pipeline(StandardScaler(), GridSearchCV(model, grid, cv=4, n_jobs=2))
-        ours = min(seconds(lambda keys=keys: jaxface.run({"model": keys}, faces)) for _ in range(2))
-        peer = seconds(lambda search=search: cross_val_score(search, x, labels, groups=people, cv=GroupKFold(5)))
-        row(title, ours, peer, peer / ours)
 
 
 def best():
@@ -83,4 +58,4 @@ def best_on_many_images():
 
 
 if __name__ == "__main__":
-    main(dinov2, kernel_machines, best, best_on_many_images)
+    main(dinov2, best, best_on_many_images)

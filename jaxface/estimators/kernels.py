@@ -67,40 +67,43 @@ class Geometry:
     @cached_property
     def products(self) -> np.ndarray:
         limits.check_held(20 * len(self.x) ** 2, "a kernel of all training rows", "use linear ridge, or fewer images")
-        return (self.rows @ self.rows.T).astype(np.float64)
+        return self.rows @ self.rows.T
 
     @cached_property
     def scale_gamma(self) -> float:
         """scikit-learn's `scale`: 1 / (features × the variance of all values)."""
-        spread = self.products.trace() / len(self.x) + len(self.mean) * self.mean.var()
-        return 1 / spread if spread > 0 else 1.0
+        spread = self.products.trace(dtype=np.float64) / len(self.x) + len(self.mean) * self.mean.var()
+        return float(1 / spread) if spread > 0 else 1.0
 
-    def kernel(self, gamma: float | None) -> np.ndarray:
-        if gamma is None:
-            return self.products
+    def kernel(self, gamma: float | None, dtype: type | None = None) -> np.ndarray:
         with self._lock:
-            norms = self.products.diagonal()
-            return self.memo.get("kernel", gamma, lambda: rbf(self.products, norms, norms, gamma))
+            kernel = self.products
+            if gamma is not None:
+                norms = kernel.diagonal()
+                kernel = self.memo.get("kernel", gamma, lambda: rbf(self.products, norms, norms, gamma))
+            if dtype is None:
+                return kernel
+            return self.memo.get("converted", (gamma, dtype), lambda: kernel.astype(dtype, copy=False))
 
     def decisions(self, solution: Solution, gamma: float | None, x: np.ndarray | None, name: str) -> np.ndarray:
         """For held-out rows, which are remembered under `name`, or with None for the training rows."""
+        weights = solution.weights.astype(self.dtype)
         if not solution.is_dual:
             x = self.x if x is None else x
-            weights = solution.weights.astype(self.dtype)
             return np.concatenate([self.centred(rows) @ weights for rows in chunks(x)]) + solution.intercept
         if x is None:
-            return self.kernel(gamma) @ solution.weights + solution.intercept
+            return self.kernel(gamma) @ weights + solution.intercept
         with self._lock:
             kernel, norms = self.memo.get(name, None, lambda: self._against_training(x))
             if gamma is not None:
                 kernel = self.memo.get(
                     (name, "rbf"), gamma, lambda: rbf(kernel, norms, self.products.diagonal(), gamma)
                 )
-        return kernel @ solution.weights + solution.intercept
+        return kernel @ weights + solution.intercept
 
     def _against_training(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = self.centred(x)
-        return (rows @ self.rows.T).astype(np.float64), np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
+        return rows @ self.rows.T, np.vecdot(rows, rows)
 
 
 def _centre(x: np.ndarray) -> np.ndarray:
@@ -168,7 +171,7 @@ class KernelMachine(Estimator):
             used = solution.weights.any(axis=1)
             params |= {"coefficients": solution.weights[used], "intercept": solution.intercept}
             return params | {"features": geometry.x[used], "gamma": np.array(gamma)}
-        weights = geometry.rows.T @ solution.weights if solution.is_dual else solution.weights
+        weights = geometry.rows.T @ solution.weights.astype(geometry.dtype) if solution.is_dual else solution.weights
         return params | {"coefficients": weights, "intercept": solution.intercept - geometry.mean @ weights}
 
     @classmethod
@@ -216,5 +219,5 @@ class _KernelBatch(Batch):
 
         first: Any = runs.estimators[0]
         if first.threads:
-            geometry.kernel(first.gamma_on(geometry))  # before the threads, which would each build it
+            geometry.kernel(first.gamma_on(geometry), np.float64)  # before the threads, which would each build it
         return fit_each(runs, fit_run, report)

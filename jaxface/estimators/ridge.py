@@ -122,6 +122,6 @@ def _factorise(matrix: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.
 
     def solve(right: np.ndarray) -> np.ndarray:
         with blas_threads_for(len(matrix) * right.size):
-            return linalg.cho_solve(factor, right, check_finite=False)
+            return linalg.cho_solve(factor, right.astype(matrix.dtype), check_finite=False)
 
     return solve

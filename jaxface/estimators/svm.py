@@ -29,7 +29,7 @@ class SVM(KernelMachine):
     threads: ClassVar[bool] = True
 
     def solve(self, geometry: Geometry, task: Task) -> Solution:
-        kernel = geometry.kernel(self.gamma_on(geometry))
+        kernel = geometry.kernel(self.gamma_on(geometry), np.float64)
         return self._regress(kernel, geometry.y) if task.is_regression else self._classify(kernel, geometry.y, task)
 
     def to_scores(self, decisions: np.ndarray, task: Task) -> np.ndarray:

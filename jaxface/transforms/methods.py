@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy import linalg, sparse
+from scipy import sparse
 
 from jaxface.interfaces.keys import Count, Flag, Positive, Real
 from jaxface.transforms.graphs import Neighborhood, directed_graph, graph, scatters
@@ -25,10 +25,15 @@ def solve(a: Array, b: Array | None = None) -> Array:
     """The w with a·w = λ·b·w, by rising λ. Directions on which b vanishes are left out."""
     if b is None:
         return np.linalg.eigh(a)[1]
+    whiten = _whitening(b)
+    return whiten @ solve(whiten.T @ a @ whiten)
+
+
+def _whitening(b: Array) -> Array:
+    """Columns W with WᵀbW = I, which span the directions on which b does not vanish."""
     values, vectors = np.linalg.eigh(b)
     kept = values > values[-1] * 1e-12
-    whiten = vectors[:, kept] / np.sqrt(values[kept])
-    return whiten @ solve(whiten.T @ a @ whiten)
+    return vectors[:, kept] / np.sqrt(values[kept])
 
 
 def pca(x: Array, labels: Array) -> Array:
@@ -76,11 +81,12 @@ def olpp(
     """Orthogonal LPP (Cai et al., 2006): each column is the best that is orthogonal to the earlier ones."""
     neighbors = neighbors or (SUPERVISED_NEIGHBORS if supervised else UNSUPERVISED_NEIGHBORS)
     a, b = scatters(x, graph(x, Neighborhood(neighbors, radius, weights), labels if supervised else None))
-    complement = linalg.orth(b, 1e-12)
-    while complement.shape[1]:
-        best = solve(complement.T @ a @ complement, complement.T @ b @ complement)[:, :1]
-        yield complement @ best[:, 0]
-        complement = complement @ np.linalg.qr(best, mode="complete")[0][:, 1:]
+    # Each column of `free` is a direction that is still allowed, and b is the identity among them.
+    free = _whitening(b)
+    while free.shape[1]:
+        best = free @ solve(free.T @ a @ free)[:, 0]
+        yield best / np.linalg.norm(best)
+        free = free @ np.linalg.qr((best @ free)[:, None], mode="complete")[0][:, 1:]
 
 
 def onpp(x: Array, labels: Array, neighbors: Count = UNSUPERVISED_NEIGHBORS) -> Array:

@@ -1,5 +1,6 @@
 """LBP histograms of the windows that AdaBoost picks, with one booster for each class against the rest."""
 
+import functools
 import itertools
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -7,7 +8,7 @@ from typing import Annotated, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int, UInt8, UInt16
 from pydantic import Field
 
 from jaxface.data import limits
@@ -19,8 +20,8 @@ from jaxface.interfaces.transform import Shape, State, Transform
 from jaxface.transforms.descriptors import lbp, require_size
 
 WindowSide = Annotated[Whole, Field(ge=3, le=180)]
-# Images and windows handled at a time. Images lie along the last axis, where the processor's vectors do.
-_IMAGES, _WINDOWS = 64, 16
+# Images handled at a time. They lie along the last axis, where the processor's vectors do.
+_IMAGES = 64
 
 
 def bins(image: Array) -> UInt8[Array, "height width"]:
@@ -93,14 +94,27 @@ def extract(codes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 def vote(codes: np.ndarray, members: np.ndarray, windows: np.ndarray) -> np.ndarray:
     """(class, window, image): whether the histogram is nearer the class's mean than the others', under χ²."""
-    padded = np.resize(windows, (-(-len(windows) // _WINDOWS), _WINDOWS, 4))
-    sums = np.stack([_window_sums(codes[member], padded) for member in members], axis=2)
-    rest = sums.sum(axis=2, keepdims=True) - sums
-    inside, outside = (np.float32(s / np.maximum(s.sum(axis=3, keepdims=True), 1)) for s in (sums, rest))
+    # Each window is a span of columns within a band of rows, and all bands have the same spans.
+    bands, band_of = np.unique(windows[:, [0, 2]], axis=0, return_inverse=True)
+    widths, width_of = np.unique(windows[:, 3] - windows[:, 1], return_inverse=True)
+    lefts = range(0, windows[:, 1].max() + 1, int(np.gcd.reduce(windows[:, 1])) or 1)
+    spans = np.array([(left, left + width) for width in widths for left in lefts])
+    span_of = width_of * len(lefts) + windows[:, 1] // lefts.step
+    in_band = _is_within(bands, codes.shape[1])
+    in_span = _is_within(spans, codes.shape[2])
+
+    sums = np.stack([_window_sums(codes[member], in_band, in_span) for member in members], axis=2)
+    inside = _as_shares(sums)
+    outside = _as_shares(sums.sum(axis=2, keepdims=True) - sums)
+    pixel_shares = 1 / np.maximum(in_band @ (codes[0] < lbp.BINS) @ in_span.T, 1)  # all images have the same border
     chunks = np.resize(codes, (-(-len(codes) // _IMAGES), _IMAGES, *codes.shape[1:]))
-    votes = map_rows(_votes, (), chunks, padded, inside, outside, chunk=1)
-    votes = votes.transpose(3, 1, 2, 0, 4).reshape(len(members), padded[..., 0].size, -1)
-    return votes[:, : len(windows), : len(codes)]
+    tallest = int(np.diff(bands).max())
+    votes = map_rows(
+        _votes, (tallest, tuple(widths.tolist()), lefts), chunks, bands, pixel_shares, inside, outside, chunk=1
+    )
+    # A row of one chunk's votes moves as one value.
+    rows = votes.view(f"V{_IMAGES}")[..., 0].transpose(3, 1, 2, 0)[:, band_of, span_of]
+    return np.ascontiguousarray(rows).view(bool)[:, :, : len(codes)]
 
 
 def boost(votes: np.ndarray, positive: np.ndarray, rounds: int) -> list[int]:
@@ -124,43 +138,64 @@ def boost(votes: np.ndarray, positive: np.ndarray, rounds: int) -> list[int]:
     return picks
 
 
-def _corners(integral: np.ndarray | Array, windows: np.ndarray | Array) -> Array:
-    top, left, bottom, right = (windows[..., i] for i in range(4))
-    return integral[bottom, right] - integral[top, right] - integral[bottom, left] + integral[top, left]
+def _is_within(ranges: Int[np.ndarray, "range 2"], size: int) -> Float[np.ndarray, "range position"]:
+    positions = np.arange(size)
+    return ((ranges[:, :1] <= positions) & (positions < ranges[:, 1:])).astype(np.float32)
 
 
-def _window_sums(codes: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """Each window's counts summed over images, from one integral histogram of them all."""
+def _as_shares(counts: np.ndarray) -> np.ndarray:
+    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+
+
+def _window_sums(codes: np.ndarray, in_band: np.ndarray, in_span: np.ndarray) -> Float[np.ndarray, "band span bin"]:
+    """Each window's counts, summed over the images."""
     _, height, width = codes.shape
-    slots = codes + np.arange(height * width).reshape(height, width) * (lbp.BINS + 1)
-    counts = np.bincount(slots.ravel(), minlength=height * width * (lbp.BINS + 1)).reshape(height, width, -1)
-    return np.asarray(_corners(np.pad(counts[..., : lbp.BINS], ((1, 0), (1, 0), (0, 0))).cumsum(0).cumsum(1), windows))
+    slots = np.arange(width) * (lbp.BINS + 1)
+    counts = [np.bincount((codes[:, row] + slots).ravel(), minlength=width * (lbp.BINS + 1)) for row in range(height)]
+    by_band = in_band @ np.float32(counts)
+    return in_span @ by_band.reshape(len(in_band), width, -1)[..., : lbp.BINS]
+
+
+def _span_sums(
+    by_column: UInt8[Array, "column bin image"], widths: tuple[int, ...], lefts: range
+) -> UInt16[Array, "span bin image"]:
+    """The sums from each of `lefts` over each width in turn."""
+    width = np.array(widths)[:, None, None, None]
+    sums = jnp.zeros((len(widths), len(lefts), *by_column.shape[1:]), jnp.uint16)
+    for first, end in itertools.pairwise((0, *widths)):
+        columns = [jax.lax.slice_in_dim(by_column, i, i + lefts.stop, lefts.step) for i in range(first, end)]
+        sums += jnp.where(width >= end, functools.reduce(jnp.add, map(jnp.uint16, columns))[None], 0)
+    return sums.reshape(-1, *by_column.shape[1:])
 
 
 def _votes(
     codes: UInt8[Array, "image height width"],
-    windows: Int[Array, "group window 4"],
-    inside: Float[Array, "group window class bin"],
-    outside: Float[Array, "group window class bin"],
-) -> Bool[Array, "group window class image"]:
-    def add_row(above: Array, row: Array) -> tuple[Array, Array]:
-        hits = jnp.uint16(row[:, None] == jnp.arange(lbp.BINS, dtype=jnp.uint8)[None, :, None])
-        below = above + jax.lax.scan(lambda left, hit: (left + hit,) * 2, jnp.zeros_like(hits[0]), hits)[1]
-        return below, below
+    bands: Int[Array, "band 2"],
+    pixel_shares: Float[Array, "band span"],
+    inside: Float[Array, "band span class bin"],
+    outside: Float[Array, "band span class bin"],
+    tallest: int,
+    widths: tuple[int, ...],
+    lefts: range,
+) -> Bool[Array, "band span class image"]:
+    """One band at a time, so that its histograms stay in cache."""
+    padded = jnp.pad(codes.transpose(1, 2, 0), ((0, tallest), (0, widths[-1]), (0, 0)), constant_values=lbp.BINS)
+    each_bin = jnp.arange(lbp.BINS, dtype=jnp.uint8)[None, :, None]
 
-    # Sums may wrap around in 16 bits: a window's count is a difference of four of them, and it fits.
-    rows = jnp.pad(codes.transpose(1, 2, 0), ((1, 0), (1, 0), (0, 0)), constant_values=lbp.BINS)
-    integral = jax.lax.scan(add_row, jnp.zeros((rows.shape[1], lbp.BINS, len(codes)), jnp.uint16), rows)[1]
-
-    def group_votes(group: tuple[Array, Array, Array]) -> Array:
-        counts = jnp.float32(_corners(integral, group[0]))
-        h = jax.lax.optimization_barrier(counts / counts.sum(axis=1, keepdims=True))[:, None]
-        p, q = group[1][..., None], group[2][..., None]
+    def band_votes(band: tuple[Array, ...]) -> Array:
+        (top, bottom), own_share, own_inside, own_outside = band
+        rows = jax.lax.dynamic_slice_in_dim(padded, top, tallest)
+        rows = jnp.where(jnp.arange(tallest)[:, None, None] < bottom - top, rows, lbp.BINS)
+        by_column = functools.reduce(jnp.add, [jnp.uint8(row[:, None] == each_bin) for row in rows])
+        counts = _span_sums(jax.lax.optimization_barrier(by_column), widths, lefts)
+        h = jax.lax.optimization_barrier(jnp.float32(counts) * own_share[:, None, None])[:, None]
+        p = own_inside[..., None]
+        q = own_outside[..., None]
         # All three sum to 1, so χ²(h, q) − χ²(h, p) is 4 times this sum, which has one division, not two.
         terms = (
             h[:, :, b] ** 2 * (p - q)[:, :, b] / ((h[:, :, b] + p[:, :, b]) * (h[:, :, b] + q[:, :, b]) + 1e-30)
             for b in range(lbp.BINS)
         )
-        return sum(terms) > 0  # type: ignore[return-value]
+        return functools.reduce(jnp.add, terms) > 0
 
-    return jax.lax.map(group_votes, (windows, inside, outside))
+    return jax.lax.map(band_votes, (bands, pixel_shares, inside, outside))
