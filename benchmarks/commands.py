@@ -1,10 +1,13 @@
 """Whole commands, each in a new process, on the usual input and on one ten times its size."""
 
+import itertools
+import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
-from common import cmu_archive, cmu_split, fresh_folder, main, process, race, row, table
+from common import cmu_archive, cmu_split, fresh_folder, main, process, row, synthetic, table
 from PIL import Image
 from training import CASES, name
 
@@ -16,60 +19,56 @@ def best(*arguments, repeats=3, **options):
 
 
 def cold():
-    """The first command finds an empty cache; later ones find decoded pixels and compiled programs there."""
-    table("runs × epochs, images × pixels, hidden", "jaxface, first s", "jaxface, later s", "bare script s")
+    """A first command finds an empty cache. A later one finds compiled programs there, on both sides."""
+    headings = "jaxface, first s", "bare script, first s", "jaxface, later s", "bare script, later s", "accuracies"
+    table("runs × epochs, images × pixels, hidden", *headings)
     for case in CASES:
         train, test, size, hidden, epochs, rates, momenta = case
-        (faces, split), folder = cmu_split(train, test), fresh_folder()
-        for files in faces.store:
-            for file in files:
-                shutil.copy(file, folder)
-        (folder / "list.txt").write_text(
-            "".join(f"{folder}/{path.split('/')[-1][:-4]}\n" for path in faces.table["path"])
-        )
-        keys = {
-            "split.test_subjects": split["test_subjects"],
-            "split.select": "none",
-            "image.height": size[0],
-            "image.width": size[1],
-        }
-        keys |= {
-            "model.hidden": hidden,
-            "train.epochs": epochs,
-            "train.learning_rate": rates,
-            "train.momentum": momenta,
-        }
-        command = ["-m", "jaxface", "run", "pose", "--data", folder, "--no-report", "--out", fresh_folder]
+        faces, split = cmu_split(train, test)
+        folder = fresh_folder()
+        for file in itertools.chain(*faces.store):
+            shutil.copy(file, folder)
+        listing = fresh_folder() / "list.txt"
+        listing.write_text("".join(f"{folder / Path(path).stem}\n" for path in faces.table["path"]))
+        keys = {"split.test_subjects": split["test_subjects"], "split.select": "none"}
+        keys |= {"image.height": size[0], "image.width": size[1], "model.hidden": hidden}
+        keys |= {"train.epochs": epochs, "train.learning_rate": rates, "train.momentum": momenta}
+        command = ["-m", "jaxface", "run", "pose", "--data", folder, "--no-report"]
         command += [f"--set={key}={value}" for key, value in keys.items()]
-        bare = [
-            "by_hand.py",
-            folder / "list.txt",
-            train,
-            f"_{120 // size[0]}",
-            hidden,
-            epochs,
-            20,
-            *(",".join(map(str, axis)) for axis in (rates, momenta)),
-        ]
-        times = [
-            (
-                best(*command, repeats=1, cache=(cache := fresh_folder())),
-                best(*command, repeats=1, cache=cache),
-                best(*bare, repeats=1),
-            )
-            for _ in range(3)
-        ]
-        row(name(*case), *np.min(times, axis=0).tolist())
+        grid = [",".join(map(str, axis)) for axis in (rates, momenta)]
+        bare = ["by_hand.py", listing, train, f"_{120 // size[0]}", hidden, epochs, *grid]
+
+        cache = fresh_folder()
+        times = []
+        for _ in ("first", "later"):
+            out = fresh_folder()
+            times.append(process(*command, "--out", out, cache=cache)[0])
+            elapsed, _, printed = process(*bare, cache=cache)
+            times.append(elapsed)
+        accuracy = float(jaxface.open_results(out)["test_accuracy"].mean())
+        assert abs(accuracy - float(printed)) < 0.01
+        row(name(*case), *times, f"{accuracy:.3f}, {float(printed):.3f}")
 
 
-def report():
-    faces = jaxface.load(cmu_archive())
-    results = jaxface.run("pose", faces)
-    times = race(
-        {"run": lambda: jaxface.run("pose", faces), "report": lambda: jaxface.write_report(results, fresh_folder())}, 3
-    )
-    table("the pose sweep, warm", "training s", "report s")
-    row("from Python", *times.values())
+def against_a_checkout():
+    """Whole commands beside the code in the folder that `JAXFACE_OTHER` names, such as an earlier commit's."""
+    checkouts = None, os.environ["JAXFACE_OTHER"]
+    table("command", "this code s", "the other s", "share", "largest difference in the headline")
+
+    def compare(title, arguments, caches):
+        outs = [fresh_folder() for _ in checkouts]
+        mine, other = (
+            process("-m", "jaxface", "run", *arguments, "--out", out, cache=cache, checkout=checkout)[0]
+            for out, cache, checkout in zip(outs, caches, checkouts, strict=True)
+        )
+        ours, theirs = (jaxface.tables.headline(jaxface.open_results(out))["value"] for out in outs)
+        row(title, mine, other, mine / other, float(abs(ours - theirs).max()))
+
+    caches = [fresh_folder() for _ in checkouts]
+    for when in ("first", "later", "later"):
+        compare(f"`pose`, {when}", ["pose", "--data", cmu_archive()], caches)
+    study = ["expressions-7", "--data", synthetic(1280, 150, 110), "--set", "image.crop=none"]
+    compare("the nested subspace study", study, caches)
 
 
 def each_command():
@@ -119,7 +118,7 @@ def shipped():
 
     table("sweep on CMU, with its report", "s", "peak MB", "headline %")
     named = [sweep for sweep in shipped() if sweep in sys.argv]
-    on_cmu = [sweep for sweep in shipped() if not sweep.startswith("expressions-")]
+    on_cmu = [sweep for sweep in shipped() if not sweep.startswith(("expressions-", "angles"))]
     for sweep in named or on_cmu:
         out = fresh_folder()
         data = [] if sweep == "demo" else ["--data", cmu_archive()]
@@ -133,4 +132,4 @@ def shipped():
 
 
 if __name__ == "__main__":
-    main(cold, report, each_command, shipped)
+    main(cold, against_a_checkout, each_command, shipped)

@@ -70,10 +70,14 @@ def quietly(work):
         return work()
 
 
-def seconds(work):
+def timed(work):
     began = time.perf_counter()
-    quietly(work)
-    return time.perf_counter() - began
+    result = quietly(work)
+    return time.perf_counter() - began, result
+
+
+def seconds(work):
+    return timed(work)[0]
 
 
 def agreement(ours, theirs, least=0.95):
@@ -92,9 +96,11 @@ def race(contenders, repeats=5):
     return {name: min(times[name] for times in rounds) for name in contenders}
 
 
-def process(*arguments, cache=None):
+def process(*arguments, cache=None, checkout=None):
     """Run Python afresh; return its seconds, its peak memory in MB, and its output."""
     environment = os.environ | ({"JAXFACE_CACHE": str(cache)} if cache else {})
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout)
     # A child inherits its parent's peak, so a small launcher stands between them.
     launcher = (
         "import json, resource, subprocess, sys, time; t = time.perf_counter();"

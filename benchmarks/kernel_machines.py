@@ -26,7 +26,12 @@ def grid_search(model, grid):
 def himalaya(train, labels, inner_folds, test):
     from himalaya.kernel_ridge import KernelRidgeCV
 
-    model = KernelRidgeCV(PENALTIES, cv=inner_folds, fit_intercept=True, solver_params={"local_alpha": False})
+    def accuracy(truth, scores):
+        is_right = scores.argmax(axis=-1) == truth.argmax(axis=-1)
+        return np.repeat(is_right.mean(axis=-1)[..., None], CLASSES, axis=-1)
+
+    options = {"local_alpha": False, "score_func": accuracy}
+    model = KernelRidgeCV(PENALTIES, cv=inner_folds, fit_intercept=True, solver_params=options)
     return model.fit(train, np.eye(CLASSES, dtype=np.float32)[labels]).predict(test).argmax(axis=1)
 
 

@@ -5,6 +5,9 @@ from common import cmu_archive, fresh_folder, main, process, race, row, shaded, 
 
 import jaxface
 
+MEAN = [0.485, 0.456, 0.406]
+STD = [0.229, 0.224, 0.225]
+
 
 def dinov2():
     """It needs `torch` and `transformers`."""
@@ -16,16 +19,19 @@ def dinov2():
 
     images = jaxface.load(cmu_archive()).images(112, 112)[:256]
     inputs = torch.tensor(np.float32(images / 255))[:, None].repeat(1, 3, 1, 1)
+    inputs = (inputs - torch.tensor(MEAN)[:, None, None]) / torch.tensor(STD)[:, None, None]
     table("256 images of 112×112", "jaxface s", "transformers s", "times faster")
     for layer in (6, 12):
         model = AutoModel.from_pretrained(DEFAULT, num_hidden_layers=layer)
 
-        def theirs(model=model):
+        def theirs(model=model, layer=layer):
             with torch.inference_mode():
-                return [model(batch).last_hidden_state for batch in inputs.split(16)]
+                outputs = [model(batch, output_hidden_states=True) for batch in inputs.split(16)]
+            return torch.cat([out.last_hidden_state if layer == 12 else out.hidden_states[-1] for out in outputs])
 
         step = Dinov2(layer=(layer,))
-        ours, peer = race({"ours": lambda step=step: step.apply({}, images), "theirs": theirs}, 2).values()
+        ours, peer = race({"ours": lambda step=step: step.apply({}, images), "theirs": theirs}, 1).values()
+        np.testing.assert_allclose(step.apply({}, images).reshape(256, 64, -1), theirs()[:, 1:], atol=0.01)
         row(f"{layer} layers", ours, peer, peer / ours)
 
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import by_hand
 import numpy as np
-from common import cmu_split, fresh_folder, main, process, race, row, seconds, synthetic, table
-from training import MOMENTA, RATES, arrays, sweep_for
+from common import cmu_split, fresh_folder, main, process, row, seconds, synthetic, table
+from training import HEADINGS, MOMENTA, RATES, against_jax, arrays, sweep_for
 
 import jaxface
 
@@ -35,27 +35,19 @@ def many_runs():
         row(f"{runs:,}", round(speed), f"{speed / base:.0%}", written, round(memory))
 
 
-def large_sweep(path):
-    faces = jaxface.load(path)
-    return faces, partial(
-        jaxface.run, sweep_for({"test_subjects": ["10"]}, (48, 48), 5, label="label", epochs=100), faces
-    )
-
-
 def many_images():
-    path = synthetic(33_000, 48, 48, people=11)
-    memory = process("-c", f"import scale; scale.large_sweep({str(path)!r})[1]()")[1]
-    faces, ours = large_sweep(path)
-    images, labels = arrays(faces.take(np.argsort(faces.table["subject"] == "10", kind="stable")), "label", (48, 48))
-    data = by_hand.prepare(images, labels, 30_000)
-    trial = race({style: partial(by_hand.sweep, data, 20, [0.3], [0.6], 5, 10, style) for style in by_hand.STYLES}, 1)
+    faces = jaxface.load(synthetic(33_000, 48, 48, people=11))
+    faces = faces.take(np.argsort(faces.table["subject"] == "10", kind="stable"))
+    ours = partial(jaxface.run, sweep_for({"test_subjects": ["10"]}, (48, 48), 5, epochs=30), faces)
+    images, labels = arrays(faces, "pose", (48, 48))
 
-    def theirs():
-        by_hand.sweep(by_hand.prepare(images, labels, 30_000), 20, [0.3], [0.6], 5, 100, min(trial, key=trial.get))
+    def theirs(style):
+        model = by_hand.study_mlp(5, style.samples_last)
+        return by_hand.sweep(by_hand.prepare(images, labels, 30_000), model, "gdm", 20, [0.3], [0.6], 30, style)
 
-    mine, hand = race({"ours": ours, "theirs": theirs}, 1).values()
-    table("20 seeds × 100 epochs", "jaxface s", "JAX by hand s", "times faster", "peak MB")
-    row("30,000 × 2,304", mine, hand, hand / mine, round(memory))
+    table("direct form, 20 seeds", *HEADINGS)
+    sharded = [style for style in by_hand.STYLES if style.sharded]
+    row("30,000 × 2,304, 5 hidden, 30 epochs of gdm", *against_jax(ours, theirs, sharded, repeats=1))
 
 
 def dry_run_with_classes(shape, columns, *settings):

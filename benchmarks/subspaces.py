@@ -1,7 +1,7 @@
 """The subspace study at its own size: 1,280 synthetic images of 110×150 in 7 classes."""
 
 import numpy as np
-from common import fresh_folder, main, process, race, row, seconds, synthetic, table
+from common import main, quietly, race, row, seconds, synthetic, table, timed
 
 import jaxface
 
@@ -18,55 +18,47 @@ def lbp():
         codes = (local_binary_pattern(image, 8, 2, "nri_uniform")[2:-2, 2:-2].astype(int) for image in images)
         return np.stack([np.bincount((regions + code).ravel(), minlength=2478) for code in codes])
 
-    ours, peer = race({"ours": lambda: Describe(jaxface.lbp).apply({}, images), "theirs": theirs}, 3).values()
-    table("LBP histograms", "jaxface s", "scikit-image s", "times faster")
-    row("warm", ours, peer, peer / ours)
+    def ours():
+        return Describe(jaxface.lbp).apply({}, images)
+
+    mine, peer = race({"ours": ours, "theirs": theirs}, 1).values()
+    counts = theirs().reshape(-1, 42, 59)
+    shares = counts / counts.sum(axis=2, keepdims=True)
+    overlap = np.minimum(shares, ours().reshape(shares.shape)).sum(axis=2).mean()
+    assert overlap > 0.99  # the two break ties in their own ways
+    table("LBP histograms", "jaxface s", "scikit-image s", "times faster", "overlap")
+    row("warm", mine, peer, peer / mine, f"{overlap:.1%}")
 
 
 def grid_search():
-    """PCA to 20 sizes, with and without LDA after it, then the nearest neighbour, on the same 10 folds of people."""
+    """PCA to 20 sizes, and then the nearest neighbour, on the same 10 folds of people."""
     from sklearn.decomposition import PCA
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.model_selection import GridSearchCV
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn.pipeline import make_pipeline
 
-    faces, sizes = jaxface.load(synthetic(1280, 75, 55)), list(range(10, 210, 10))
+    faces = jaxface.load(synthetic(1280, 75, 55))
+    sizes = list(range(10, 210, 10))
+    sweep = {"split": {"folds": 10, "select": "none"}, "features.scaling": "unit", "model.kind": "knn"}
+    sweep["projection"] = {"kind": "pca", "dims": sizes}
+    results = quietly(lambda: jaxface.run(sweep, faces))
+    mine = seconds(lambda: jaxface.run(sweep, faces))
+
     x = np.float32(faces.images().reshape(1280, -1) / 255)
-    base = {"split": {"folds": 10, "select": "none"}, "features.scaling": "unit", "model.kind": "knn"}
-    pca = {"name": "pca", "projection": {"kind": "pca", "dims": sizes}}
-    lda = {"name": "lda", "projection": {"kind": "lda", "pre_pca": sizes}}
-    results = jaxface.run(base | {"variant": [lda]}, faces)
     folds = [(np.flatnonzero(role == "train"), np.flatnonzero(role == "test")) for role in results["role"].values]
+    pipeline = make_pipeline(PCA(), KNeighborsClassifier(1))
 
-    def search(*steps):
-        pipeline = make_pipeline(PCA(), *steps, KNeighborsClassifier(1))
+    def search(sizes):
         grid = GridSearchCV(pipeline, {"pca__n_components": sizes}, cv=folds, n_jobs=2, refit=False)
-        return seconds(lambda: grid.fit(x, results["label"].values))
+        return grid.fit(x, results["label"].values).cv_results_["mean_test_score"]
 
-    table("20 sizes × 10 folds", "jaxface s", "GridSearchCV s", "times faster")
-    peer = 0
-    for title, variants, steps in (
-        ("LDA", [lda], [LinearDiscriminantAnalysis()]),
-        ("LDA and PCA alone", [lda, pca], []),
-    ):
-        peer += search(*steps)
-        ours = min(
-            seconds(lambda variants=variants: jaxface.run(base | {"variant": variants}, faces)) for _ in range(2)
-        )
-        row(title, ours, peer, peer / ours)
-
-
-def study():
-    """The shipped protocol with 9,785 windows and 5 `dims`, as one command with its report."""
-    table("8 methods × 3 representations × 10 folds", "s", "peak MB")
-    for select in ("none", "nested"):
-        keys = ["--set", "image.crop=none", "--set", f"split.select={select}"]
-        elapsed, memory, _ = process(
-            "-m", "jaxface", "run", "expressions-7", "--data", synthetic(1280, 150, 110), *keys, "--out", fresh_folder()
-        )
-        row(f'select = "{select}"', elapsed, round(memory))
+    search([2])  # starts its workers
+    peer, accuracies = timed(lambda: search(sizes))
+    difference = abs(results["test_accuracy"].mean(["fold", "seed"]).values - accuracies).max()
+    assert difference < 0.02  # scikit-learn's PCA is randomised
+    table("20 sizes × 10 folds", "jaxface s", "GridSearchCV s", "times faster", "largest difference in accuracy")
+    row("PCA", mine, peer, peer / mine, float(difference))
 
 
 if __name__ == "__main__":
-    main(lbp, grid_search, study)
+    main(lbp, grid_search)

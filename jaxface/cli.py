@@ -34,6 +34,7 @@ def options(version: Annotated[bool, typer.Option("--version", help="Print the v
 
 @app.command()
 def run(
+    context: typer.Context,
     sweep: Annotated[str, typer.Argument(help="A TOML file, or the name of a shipped sweep.")],
     data: Source = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: reports/<sweep name>]")] = None,
@@ -45,9 +46,13 @@ def run(
 ) -> None:
     """Train a sweep, print its table, and write its results and report."""
     from jaxface.config.files import parse_overrides, read_sweep
+    from jaxface.report import painters
 
     if data is not None:
         _check_source(data)
+    if not (dry_run or no_report):
+        painters.start()
+        context.call_on_close(painters.stop)
     parsed = read_sweep(sweep, parse_overrides(assignments or ()))
 
     from jaxface.results.folder import default_folder
@@ -163,7 +168,7 @@ def predict(
 
 def main() -> None:
     # Importing the scientific libraries makes many objects and little garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     keep_compiled_programs()
     warnings.filterwarnings("ignore", module="PIL")
     set_stdout_encoding()

@@ -78,6 +78,5 @@ def run_experiment(
         if folder is not None:
             from jaxface.report.write import write_into
 
-            folder.save(results)
             write_into(folder, results, report)
     return results

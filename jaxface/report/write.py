@@ -1,15 +1,15 @@
 """Results → the files of a report."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
 from jaxface.errors import InputError, some
-from jaxface.report import display, prose, text
-from jaxface.report.document import Document, Section, render, to_latex
+from jaxface.report import display, painters, prose, text
+from jaxface.report.document import Document, Picture, Section, render, to_latex
 from jaxface.results import tables
 from jaxface.results.answers import answers
 from jaxface.results.folder import Folder, check_claimable, claim
@@ -20,6 +20,7 @@ from jaxface.system import say
 Frames = dict[str, pd.DataFrame]
 # Each file's name within the folder, and its content.
 Files = Iterator[tuple[str, bytes]]
+Pictures = Callable[[str], list[Picture]]
 PAGE_ROWS, PAPER_ROWS, SENTENCES = 1000, 40, 10
 
 
@@ -27,14 +28,15 @@ def write_report(results: xr.Dataset, out: str | os.PathLike[str]) -> Path:
     """Write `results.nc`, the CSV files, figures, LaTeX tables and pages into a folder; return the page's path."""
     results = _with_runs(checked(results))
     with claim(Path(out)) as folder:
-        folder.save(results)
         write_into(folder, results, page=True)
     return Path(out, "report.html")
 
 
 def write_into(folder: Folder, results: xr.Dataset, page: bool) -> None:
-    """Write the CSV files and, if `page`, the pages with their figures and tables."""
-    for name, content in _report_files(results, page):
+    """Write `results.nc`, the CSV files and, if `page`, the pages with their figures and tables."""
+    pictures = painters.draw(results) if page else None
+    folder.save(results)
+    for name, content in _report_files(results, pictures):
         folder.write(name, content)
 
 
@@ -45,7 +47,7 @@ def rebuild(source: Path, out: Path) -> xr.Dataset:
     in_place = (out / FILE).exists() and (out / FILE).samefile(stored)
     if not in_place:
         check_claimable(out)
-    report = dict(_report_files(results, page=True))
+    report = dict(_report_files(results, painters.draw(results)))
     with claim(out, report if in_place else None) as folder:
         if not in_place:
             folder.save(results)
@@ -68,11 +70,11 @@ def _with_runs(results: xr.Dataset) -> xr.Dataset:
     return results.isel(setting=has_runs)
 
 
-def _report_files(results: xr.Dataset, page: bool) -> Files:
+def _report_files(results: xr.Dataset, pictures: Pictures | None) -> Files:
     frames = {name: table(results) for name, table in tables.files(results).items()}
     yield from csv_files(frames)
-    if page:
-        files = dict(document_files(_document(results, frames)))
+    if pictures is not None:
+        files = dict(document_files(_document(results, frames, pictures)))
         # A paper has room for less of the summary than the page shows.
         brief_summary = display.summary(results, frames["summary"], PAPER_ROWS, brief=True)
         files["tables/summary.tex"] = to_latex(brief_summary).encode()
@@ -114,10 +116,8 @@ def comparison_section(frame: pd.DataFrame, caveat: str) -> Section:
     )
 
 
-def _document(results: xr.Dataset, frames: Frames) -> Document:
-    from jaxface.report.figures.gallery import Gallery
-
-    gallery, caveat = Gallery(results), prose.caveat(results)
+def _document(results: xr.Dataset, frames: Frames, pictures: Pictures) -> Document:
+    caveat = prose.caveat(results)
     sections = []
     if "headline" in frames:
         answer = [display.headline(frames["headline"], frames.get("baselines"), caveat, is_unbalanced(results))]
@@ -127,13 +127,13 @@ def _document(results: xr.Dataset, frames: Frames) -> Document:
             )
         answer += display.chosen(results, answers(results))
         unheard = prose.never_predicted(frames["headline"])[:SENTENCES]
-        sections.append(Section("Answer", tables=answer, pictures=gallery.answer(), items=unheard))
+        sections.append(Section("Answer", tables=answer, pictures=pictures("answer"), items=unheard))
     if "comparisons" in frames:
         sections.append(comparison_section(frames["comparisons"], caveat))
     summary = display.summary(results, frames["summary"], PAGE_ROWS)
     sections += [
         Section("Notes", items=prose.notes(results)),
-        Section("Settings", tables=[summary], pictures=gallery.settings()),
+        Section("Settings", tables=[summary], pictures=pictures("settings")),
     ]
     if predicts(results):
         groups = []
@@ -146,10 +146,12 @@ def _document(results: xr.Dataset, frames: Frames) -> Document:
         for_each = f"The {known_metrics(results)[0].title} for each person."
         groups += display.by_group(results, frames["people"], "people", for_each)
         title = "Classes and people" if "classes" in frames else "Values and people"
-        sections.append(Section(title, tables=groups, pictures=gallery.errors()))
+        sections.append(
+            Section(title, tables=groups, pictures=pictures("confusions") + pictures("breakdown") + pictures("people"))
+        )
     sections += [
-        Section("Training", pictures=gallery.training()),
-        Section("What was learnt", pictures=gallery.learnt()),
+        Section("Training", pictures=pictures("training")),
+        Section("What was learnt", pictures=pictures("learnt")),
         Section("Methods", [prose.methods(results)]),
     ]
     return Document(

@@ -1,7 +1,6 @@
 """Which figures a report has: they follow from what was swept and what was kept."""
 
 from collections.abc import Callable, Iterator
-from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -22,13 +21,12 @@ Figures = Iterator[tuple[Figure, str, str]]
 _MOST_AXES, _MOST_PANELS, _MOST_LINES = 5, 4, 8
 
 
-def _saved(figures: Callable[["Gallery"], Figures]) -> Callable[["Gallery"], list[Picture]]:
-    @wraps(figures)
-    def pictures(gallery: "Gallery") -> list[Picture]:
-        with style.applied():
-            return [style.finish(*figure, prose.caveat(gallery.results)) for figure in figures(gallery)]
-
-    return pictures
+def warm_up() -> None:
+    """Draw and save a figure, so that the fonts and the writers are loaded."""
+    with style.applied():
+        figure, (ax,) = style.panels(1, height=0.8, width=1)
+        ax.plot([0, 1])
+        style.finish(figure, "", "", "")
 
 
 class Gallery:
@@ -40,7 +38,10 @@ class Gallery:
             dict.fromkeys(key for members in list(self.variants.values())[:50] for key in prose.swept(results, members))
         )
 
-    @_saved
+    def pictures(self, part: str) -> list[Picture]:
+        with style.applied():
+            return [style.finish(*figure, prose.caveat(self.results)) for figure in getattr(self, part)()]
+
     def answer(self) -> Figures:
         if not predicts(self.results):
             return
@@ -55,7 +56,6 @@ class Gallery:
             style.legend(figure, scores.learning_curve(self.results, ax))
             yield figure, "learning-curve", f"The {title} and its 95% interval against the number of training people."
 
-    @_saved
     def settings(self) -> Figures:
         results, metrics = self.results, sweeps.main_metrics(self.results)
         for key in self.axes[:_MOST_AXES] or ["variant"] * (1 < len(self.variants) <= 12):
@@ -97,12 +97,14 @@ class Gallery:
                 "An asterisk marks diverged runs.",
             )
 
-    @_saved
-    def errors(self) -> Figures:
-        results, shown = self.results, answers(self.results)[:_MOST_PANELS]
-        optimistic = " The setting is the best on test, so this is optimistic." * any(
-            a.selection == ON_TEST for a in shown
-        )
+    def _optimistic(self) -> str:
+        shown = answers(self.results)[:_MOST_PANELS]
+        return " The setting is the best on test, so this is optimistic." * any(a.selection == ON_TEST for a in shown)
+
+    def confusions(self) -> Figures:
+        if not predicts(self.results):
+            return
+        results, shown, optimistic = self.results, answers(self.results)[:_MOST_PANELS], self._optimistic()
         if not classifies(results):
             names = results["target"].values[:_MOST_PANELS].tolist()
             figure, axes = style.panels(len(names), height=3.0)
@@ -121,6 +123,9 @@ class Gallery:
                 "confusion",
                 f"The percentage of each class's test images that was given each class.{optimistic}",
             )
+
+    def breakdown(self) -> Figures:
+        results, optimistic = self.results, self._optimistic()
         if "breakdown" in tables.files(results):
             groups = tables.breakdown(results).drop_duplicates(["column", "group"])
             figure, (ax,) = style.panels(1, height=scores.headline_height(groups))
@@ -129,7 +134,10 @@ class Gallery:
                 f"The {metric_of(results).title} and its 95% interval by the data's other columns{self._of_first()}."
             )
             yield figure, "breakdown", caption + optimistic
-        if knows_people(results):
+
+    def people(self) -> Figures:
+        results, optimistic = self.results, self._optimistic()
+        if predicts(results) and knows_people(results):
             figure, (ax,) = style.panels(1, height=2.4)
             scores.people(results, ax=ax)
             yield (
@@ -139,7 +147,6 @@ class Gallery:
                 f"the dashed line is the mean.{optimistic}",
             )
 
-    @_saved
     def training(self) -> Figures:
         results = self.results
         trained = [setting for setting in self.best.values() if results["form"].values[setting]][:_MOST_PANELS]
@@ -173,7 +180,6 @@ class Gallery:
                 f"setting {results['setting'].values[trained[0]]}.",
             )
 
-    @_saved
     def learnt(self) -> Figures:
         yield from self._weights()
         yield from self._grid(
