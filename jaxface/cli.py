@@ -12,7 +12,7 @@ import typer
 from jaxface import __version__
 from jaxface.engine.compile_cache import keep_compiled_programs
 from jaxface.errors import InputError
-from jaxface.system import say, set_stdout_encoding
+from jaxface.system import one_line, say, set_stdout_encoding
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")]
@@ -89,7 +89,9 @@ def report(
     else:
         from jaxface.report.compare import write_comparison
 
-        terminal.print_sections(write_comparison(folders, out).sections[:2])
+        comparison = write_comparison(folders, out)
+        terminal.print_sections(section for section in comparison.sections if section.tables)
+        print(one_line(comparison.lead))
     say(f"Wrote {out / 'report.html'}")
 
 
@@ -149,21 +151,32 @@ def export(
 def predict(
     model: Annotated[Path, typer.Argument(help="A file that `jaxface export` wrote.")],
     images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGE...", help="Images, folders, or one archive, CSV or .npz.")
+        list[Path], typer.Argument(metavar="IMAGE...", help="Images, videos, folders, or one archive, CSV or .npz.")
     ],
     csv: Annotated[bool, typer.Option("--csv", help="Print UTF-8 CSV in place of a table.")] = False,
     people: Annotated[
         str | None, typer.Option(metavar="PATTERN", help="Who is pictured, such as '{subject}/*', for a centred model.")
     ] = None,
+    every: Annotated[int, typer.Option(metavar="N", min=1, help="Of a video, take one frame in N.")] = 1,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the images there, with boxes and labels drawn.")
+    ] = None,
     sweep: OwnSweep = None,
 ) -> None:
-    """Print each image's label and class scores."""
+    """Print each face's label and class scores, and for a labelled manifest the metrics too."""
     from jaxface.deploy.model import load_model
     from jaxface.report.document import print_columns
 
     if csv:
         set_stdout_encoding("utf-8")
-    print_columns(load_model(model, sweep=sweep).columns(images, people), csv)
+    columns, checked = load_model(model, sweep=sweep).tabulate(images, people, every, draw)
+    print_columns(columns, csv)
+    if checked is not None and csv:
+        say(checked.sentence)
+    elif checked is not None:
+        print(one_line(checked.sentence))
+    if draw is not None:
+        say(f"Wrote {draw}")
 
 
 def main() -> None:

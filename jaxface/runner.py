@@ -13,7 +13,7 @@ from jaxface.engine.driver import execute
 from jaxface.engine.experiment import Experiment
 from jaxface.engine.plan import Plan
 from jaxface.engine.store import Store
-from jaxface.results import params
+from jaxface.results import mistakes, params
 from jaxface.results.collect import Collector
 from jaxface.results.design import Design
 from jaxface.results.folder import PRIVATE, claim
@@ -23,12 +23,16 @@ from jaxface.training.tiling import local_hardware
 
 
 class Description(NamedTuple):
-    """How an experiment's results are labelled. `identity` is what runs share if they may use one folder."""
+    """How an experiment's results are labelled. `identity` is what runs share if they may use one folder.
+
+    `pixels_of` gives the images that a setting saw, if the report may show some.
+    """
 
     design: Design
     coords: dict[str, Any]
     attrs: dict[str, Any]
     identity: str
+    pixels_of: Callable[[int], np.ndarray] | None = None
 
 
 def store_in(out: Path, plan: Plan) -> Store:
@@ -75,6 +79,8 @@ def run_experiment(
             "versions": versions(),
         }
         results = collector.dataset(description.coords | coords, description.attrs | attrs)
+        if description.pixels_of is not None:
+            results = mistakes.with_faces(results, description.pixels_of)
         if folder is not None:
             from jaxface.report.write import write_into
 

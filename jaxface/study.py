@@ -118,7 +118,11 @@ class Study:
 
     @property
     def description(self) -> Description:
-        return Description(self.design, self.coords(), self.attrs(), self.identity)
+        pixels_of = self._pixels_of if self.sweep.report.faces else None
+        return Description(self.design, self.coords(), self.attrs(), self.identity, pixels_of)
+
+    def _pixels_of(self, setting: int) -> np.ndarray:
+        return self.cohort.pixels[self.sweep.rows[setting].setting.view]
 
     @cached_property
     def split_key(self) -> str:

@@ -1,4 +1,4 @@
-"""The results as DataFrames. All but `settings` are also CSV files of the same name."""
+"""The results as DataFrames. All but `settings`, `ranking` and `mistakes` are also CSV files of the same name."""
 
 from jaxface.results.tables import (
     baselines,
@@ -7,8 +7,10 @@ from jaxface.results.tables import (
     comparisons,
     confusion,
     headline,
+    mistakes,
     people,
     predictions,
+    ranking,
     runs,
     settings,
     splits,
@@ -23,8 +25,10 @@ __all__ = [
     "comparisons",
     "confusion",
     "headline",
+    "mistakes",
     "people",
     "predictions",
+    "ranking",
     "runs",
     "settings",
     "splits",

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -62,3 +63,36 @@ def pointing04():
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def hostile(demo, tmp_path_factory):
+    """The folder of a run whose classes, people and variants have names that a format might obey."""
+    import numpy as np
+    from support import HOSTILE, from_arrays
+
+    import jaxface
+
+    rows = np.arange(0, 480, 5)
+    faces = from_arrays(
+        demo.images(15, 16)[rows], label=np.array(HOSTILE)[rows % 6], subject=np.array(HOSTILE)[rows // 80]
+    )
+    variants = [
+        {"name": name, "model.kind": "knn", "projection.kind": "pca", "projection.dims": [2, i + 3]}
+        for i, name in enumerate(HOSTILE)
+    ]
+    variants[0] = {"name": HOSTILE[0], "train.epochs": 5}
+    out = tmp_path_factory.mktemp("hostile")
+    jaxface.run({"title": " ".join(HOSTILE), "seeds": 2, "split.folds": 3, "variant": variants}, faces, out=out)
+    return out
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield (launched := playwright.chromium.launch(executable_path=chromium))
+        launched.close()

@@ -16,6 +16,7 @@ from jaxface.engine.plan import Plan
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 COMMAND = [sys.executable, "-m", "jaxface"]
+HOSTILE = ["<script>document.title='x'</script>", "=1+1", "50%_a&b", "$x^$", "[red]|*a*\\", "_under"]
 SMALL = {"height": 15, "width": 16}
 
 

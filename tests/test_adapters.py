@@ -10,7 +10,7 @@ import pytest
 
 import jaxface
 from jaxface import InputError, Network
-from jaxface.training import lanes
+from jaxface.training import stages
 
 eqx = pytest.importorskip("equinox")
 linen = pytest.importorskip("flax.linen")
@@ -208,7 +208,7 @@ def nnx_mlp(key, shape, outputs, width=WIDTH):
 def test_a_plain_mlp_takes_the_gram_form_and_one_program_for_all_folds(network):
     assert list(network.keys) == ["width"]
     keys = {"split.folds": 4, "split.select": "none", "train.epochs": [EPOCHS, 60]}
-    with mock.patch.object(lanes, "_compile", wraps=lanes._compile) as compiled:
+    with mock.patch.object(stages, "_compile", wraps=stages._compile) as compiled:
         results = jaxface.run(sweep(network, **keys), FACES)
     assert (results["form"] == "gram").all()
     assert compiled.call_count == 1

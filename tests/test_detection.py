@@ -15,6 +15,7 @@ from jaxface.data.detect import find_faces
 from jaxface.data.options import View, make_view
 from jaxface.data.render import render
 from jaxface.deploy.queries import Habits, read_queries
+from jaxface.deploy.sightings import Viewer
 from jaxface.system import digest
 
 CASCADE = make_view(20, 20, "face", detector="cascade")
@@ -48,6 +49,13 @@ def searched(monkeypatch, tmp_path):
 
 def faces_of(images):
     return from_arrays(np.stack(images), label=["a"] * len(images))
+
+
+def seen(images, view, shape):
+    """What a model with this view and input shape is shown of new images."""
+    view = view._replace(height=shape[0], width=shape[1])
+    viewer = Viewer(read_queries(images, view, shape, Habits()), view, bits=None, every_face=True)
+    return np.stack([sighting.pixels for sighting in viewer.sightings(every=1)])
 
 
 def scene(size, *placed):
@@ -127,9 +135,7 @@ def test_eyes_are_found_only_where_none_are_given(yunet, frontal, searched):
 
     Path("new").mkdir()
     Image.fromarray(frontal[0]).save("new/a.png")
-    queries = read_queries("new", make_view(crop="eyes"), (150, 110), Habits())
-    assert queries.is_detected
-    np.testing.assert_array_equal(queries.pixels, given[:1])
+    np.testing.assert_array_equal(seen("new", make_view(crop="eyes"), (150, 110)), given[:1])
 
 
 def test_one_search_serves_every_view_and_is_cached(yunet, frontal, searched):
@@ -215,13 +221,13 @@ def test_files_keep_their_color_and_grey_ones_get_equal_channels():
     np.testing.assert_array_equal(images[1], np.stack([GREYS[1]] * 3, axis=-1))
     np.testing.assert_allclose(images[2, 5, 5], (200, 90, 20), atol=2)
     assert faces.reader().thumbnails(View(40, 36, color=True), None).shape == (3, 32, 32)
-    np.testing.assert_array_equal(read_queries("faces", View(color=True), (40, 36, 3), Habits()).pixels, images)
+    np.testing.assert_array_equal(seen("faces", View(color=True), (40, 36, 3)), images)
 
 
 @pytest.mark.parametrize(("given", "count"), [(COLORS, 3), (COLORS[0], 1), (GREYS, 3), (GREYS[0], 1)])
 def test_new_arrays_take_the_channels_of_the_model(given, count):
-    assert read_queries(given, View(color=True), (9, 8, 3), Habits()).pixels.shape == (count, 9, 8, 3)
-    np.testing.assert_array_equal(read_queries(given, View(), (40, 36), Habits()).pixels, GREYS[:count])
+    assert seen(given, View(color=True), (9, 8, 3)).shape == (count, 9, 8, 3)
+    np.testing.assert_array_equal(seen(given, View(), (40, 36)), GREYS[:count])
 
 
 @pytest.mark.parametrize("color", [False, True])

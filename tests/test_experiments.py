@@ -81,10 +81,9 @@ def test_unbalanced_classes_get_balanced_accuracy_and_the_classes_never_predicte
     print_results(results)
     balanced = metrics.balanced_accuracy_score(ROWS["label"], left_out(1))
     for text in (capsys.readouterr().out, Path("out/report.html").read_text(encoding="utf-8")):
-        assert "70.0% in accuracy" in text
-        assert "its balanced accuracy is 33.3% (95% interval" in text
-        assert "It never predicts angry, sad." in text
-        assert f"{100 * balanced:.1f}" in text
+        assert f"its balanced accuracy is {100 * balanced:.1f}% (95% interval" in text
+        assert "“all vote” never predicts angry, sad." in text
+        assert "70.0" in text and "33.3" in text
     assert pd.read_csv("out/summary.csv")["balanced_accuracy_mean"].tolist() == pytest.approx([1 / 3, balanced])
 
 
@@ -98,7 +97,7 @@ def test_the_metric_leads_the_headline_the_figure_and_the_verdict(metric, title)
     assert tables.headline(results)["value"].tolist() == pytest.approx(values)
     ax = plots.headline(results, Figure().add_subplot())
     assert title in ax.get_xlabel()
-    np.testing.assert_allclose(ax.lines[0].get_xdata(), 100 * np.array(values))
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), 100 * np.sort(values)[::-1])
     assert f"in {title}" in tables.comparisons(results)["verdict"].item()
 
 

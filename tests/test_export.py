@@ -95,7 +95,7 @@ def test_export_and_predict_from_the_command_line(demo):
     cli("run", "a.toml", "--no-report")
     cli("export", "reports/a", "model")
     table = pd.read_csv(io.StringIO(cli("predict", "model", "faces", "--csv").stdout))
-    assert list(table) == ["image", "label", "score_happy", "score_sad", "face_found"]
+    assert list(table)[:5] == ["image", "label", "score_happy", "score_sad", "face_found"]
     assert np.mean([label in path for path, label in table[["image", "label"]].values]) > 0.9
     assert f"{table['score_sad'][0]:.3f}" in cli("predict", "model", table["image"][0]).stdout
 

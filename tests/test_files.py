@@ -44,7 +44,7 @@ def few_results(results):
 @pytest.fixture(autouse=True)
 def a_page_that_is_quick_to_draw(monkeypatch):
     section = Section("Answer", pictures=[Picture("headline", "", b"png", b"pdf")])
-    monkeypatch.setattr(write, "_document", lambda results, frames: Document("Title", "", [section]))
+    monkeypatch.setattr(write.contents, "of_run", lambda *_: Document("Title", "", [section]))
 
 
 def put(files):

@@ -11,7 +11,7 @@ import pytest
 
 import jaxface
 from jaxface import InputError
-from jaxface.training import lanes
+from jaxface.training import lanes, stages
 
 RNG = np.random.default_rng(0)
 X = np.float32(RNG.normal(size=(70, 4)))
@@ -42,7 +42,8 @@ def error(weights, rows, target_scale=1.0):
 
 def spy(name):
     """Count the calls that compile a program, or that train a block."""
-    return mock.patch.object(lanes, name, wraps=getattr(lanes, name))
+    module = stages if name == "_compile" else lanes
+    return mock.patch.object(module, name, wraps=getattr(module, name))
 
 
 def test_a_regression_equals_a_numpy_loop_and_gets_a_report():

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from support import SMALL, blobs, cli, from_arrays
+from support import HOSTILE, SMALL, blobs, cli
 
 import jaxface
 from jaxface import InputError, plots, tables
-
-HOSTILE = ["<script>document.title='x'</script>", "=1+1", "50%_a&b", "$x^$", "[red]|*a*\\", "_under"]
 
 
 @pytest.fixture(scope="module")
@@ -27,32 +25,9 @@ def rates(demo):
     return jaxface.run(sweep, demo.where({"eyes": "open"}))
 
 
-@pytest.fixture(scope="module")
-def hostile(demo, tmp_path_factory):
-    rows = np.arange(0, 480, 5)
-    faces = from_arrays(
-        demo.images(15, 16)[rows], label=np.array(HOSTILE)[rows % 6], subject=np.array(HOSTILE)[rows // 80]
-    )
-    variants = [
-        {"name": name, "model.kind": "knn", "projection.kind": "pca", "projection.dims": [2, i + 3]}
-        for i, name in enumerate(HOSTILE)
-    ]
-    variants[0] = {"name": HOSTILE[0], "train.epochs": 5}
-    out = tmp_path_factory.mktemp("hostile")
-    jaxface.run({"title": " ".join(HOSTILE), "seeds": 2, "split.folds": 3, "variant": variants}, faces, out=out)
-    return out
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_context(viewport={"width": 375, "height": 700}, offline=True).new_page()
-        browser.close()
+@pytest.fixture
+def page(browser):
+    return browser.new_context(viewport={"width": 375, "height": 700}, offline=True).new_page()
 
 
 def test_a_report_has_the_files_and_columns_of_the_interface(rates):
@@ -122,7 +97,7 @@ def test_faces_appear_only_on_request(demo):
         "features.scaling": ["zscore", "unit"],
         "split.test_fraction": 0.3,
     }
-    assert not {"scaled_face", "rebuilt_face"} & jaxface.run(sweep, demo, out="out").keys()
+    assert not {"scaled_face", "rebuilt_face", "hardest_face"} & jaxface.run(sweep, demo, out="out").keys()
     assert not list(Path("out/figures").glob("*face*"))
     jaxface.run(sweep | {"report.faces": True}, demo, out="out")
     assert {path.stem for path in Path("out/figures").glob("*face*")} == {"scaled-face", "rebuilt-face"}
@@ -141,25 +116,12 @@ def test_hostile_text_stays_text_in_files_figures_and_the_terminal(hostile):
         assert all(name in drawn for name in HOSTILE[1:])
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-def test_latex_tables_compile(hostile):
-    inputs = "\n".join(path.read_text(encoding="utf-8") for path in (hostile / "tables").iterdir())
-    Path("paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}", encoding="utf-8"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-1500:]
-    assert r"\toprule" in inputs
-
-
 def test_the_page_works_offline_on_a_phone_and_keeps_text_as_text(hostile, page):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((hostile / "report.html").as_uri())
     assert page.title() == page.inner_text("h1") == " ".join(HOSTILE)
-    assert page.locator("#headline tbody td:first-child").all_inner_texts()[:6] == HOSTILE
+    assert set(page.locator("#headline tbody td:first-child").all_inner_texts()[:6]) == set(HOSTILE)
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -182,7 +144,11 @@ def test_separate_runs_are_paired_only_on_the_same_data_and_splits(demo):
     for name, keys in {"a": {}, "b": {"image.height": 8}, "c": {"split.seed": 1}}.items():
         jaxface.run({"image": SMALL, "model.kind": "knn"}, demo, overrides=keys, out=name, report=False)
     assert "corrected p" in cli("report", "a", "b", "--out", "both").stdout
-    assert pd.read_csv("both/comparisons.csv")[["a", "b"]].values.tolist() == [["a: sweep", "b: sweep"]]
+    names = ["a (image.height = 15)", "b (image.height = 8)"]
+    assert pd.read_csv("both/comparisons.csv")[["a", "b"]].values.tolist() == [names]
+    lead = Path("both/report.md").read_text(encoding="utf-8").splitlines()[2]
+    assert lead.startswith(tuple(f"“{name}” comes first" for name in names))
+    assert "Nadeau and Bengio" in lead and "The runs differ in image.height." in lead
     assert "refused: the splits of a and c differ" in cli("report", "a", "c", "--out", "both").stdout
     assert not Path("both/comparisons.csv").exists()
 

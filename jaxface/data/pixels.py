@@ -50,7 +50,7 @@ class Seen(NamedTuple):
         return self.face_counts > 1
 
 
-def _needs_detector(view: View, where: np.ndarray | None) -> bool:
+def needs_detector(view: View, where: np.ndarray | None) -> bool:
     return view.crop in DETECTED_CROPS or (view.crop == "eyes" and where is None)
 
 
@@ -74,7 +74,7 @@ class Reader:
         """The pixels for a view. `where` holds any boxes or eyes; `describe` words a mask of undetected faces."""
         if isinstance(self.store, np.ndarray) and self._holds_features:
             return Seen(self.store)
-        if _needs_detector(view, where):
+        if needs_detector(view, where):
             counts = self._detections(view).counts
             missed = counts == 0
             if missed.mean() > MOST_MISSES:
@@ -223,7 +223,7 @@ class Reader:
         shape = (count, height, width, 3) if view.color else (count, height, width)
         limits.check_held(math.prod(shape), what, "set a smaller image.height and image.width")
         crops = self._crops(view, where)
-        is_detected = _needs_detector(view, where)
+        is_detected = needs_detector(view, where)
         bits = self.bits
         pixels = np.empty(shape, np.uint8)
         small = np.empty((count, thumbnails.SIDE, thumbnails.SIDE), np.uint8)
@@ -238,7 +238,7 @@ class Reader:
 
     def _crops(self, view: View, where: np.ndarray | None) -> np.ndarray | None:
         """The region to cut from each image, found by the detector or else given and checked."""
-        if _needs_detector(view, where):
+        if needs_detector(view, where):
             return self._detections(view).regions(view.crop)
         if unusable := self.unusable(view, where):
             faults = [f"{self.names[row]}: {reason}" for row, reason in unusable.items()]

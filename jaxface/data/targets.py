@@ -51,7 +51,7 @@ def unusable_rows(faces: Faces, columns: Sequence[str], spec: Data) -> dict[int,
 
 def read_targets(faces: Faces, columns: Sequence[str], spec: Data) -> Targets:
     if spec.task == "regression":
-        values = np.array([[_value(cell) for cell in faces.column(column)] for column in columns], float).T
+        values = np.array([to_numbers(faces.column(column)) for column in columns]).T
         for column, spread in zip(columns, np.ptp(values, axis=0), strict=True):
             if not spread:
                 raise InputError(f"{column} has one value for all images, so there is nothing to predict.")
@@ -95,6 +95,11 @@ def mirror_signs(columns: Sequence[str], rule: MirrorRule | None, known: Mapping
         ]
         raise ask(f"augment.mirror is on, but what does mirroring do to {some(unknown)}?", choices)
     return np.array([-1 if rules[column] == "negate" else 1 for column in columns])
+
+
+def to_numbers(cells: Sequence[str]) -> np.ndarray:
+    """NaN for a cell that holds none."""
+    return np.array([_value(cell) for cell in cells], float)
 
 
 def _value(cell: str) -> float | None:

@@ -15,18 +15,22 @@ from jaxface.config.saved import own_keys, restore
 from jaxface.config.settings import Setting
 from jaxface.data.cache import write_whole
 from jaxface.data.limits import open_npz
+from jaxface.deploy import drawing, table
 from jaxface.deploy import people as naming
 from jaxface.deploy.overwrite import MODEL_FORMAT, check_replaceable
 from jaxface.deploy.people import People
 from jaxface.deploy.queries import Habits, Queries, people_in_table, read_queries
-from jaxface.errors import InputError
+from jaxface.deploy.sightings import Sighting, Viewer
+from jaxface.errors import InputError, listing, some
 from jaxface.interfaces.task import Task
 from jaxface.interfaces.transform import State
+from jaxface.system import say
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 2
+_ROWS_AT_ONCE = 2048
 _EXPECTED = "a model from `jaxface export`"
 
 
@@ -55,36 +59,90 @@ class Model:
     def classes(self) -> list[str]:
         return [] if self.task.is_regression else list(self.task.names)
 
-    def predict(self, images: Any, people: People = None) -> "pd.DataFrame":
-        """A row for each image: its `label` and a `score_<class>` for each class, or a column for each value.
+    def predict(
+        self, images: Any, people: People = None, *, every: int = 1, draw: str | os.PathLike[str] | None = None
+    ) -> "pd.DataFrame":
+        """Predict for new images or videos.
 
         Args:
             images: a path or a list of them, what `jaxface.load` returned, or an array of grey or RGB images.
             people: for a model that centres each person, a pattern such as "{subject}/*" or a name for each image.
+            every: of a video, take one frame in so many.
+            draw: a new or empty folder, for copies of the images with the boxes and predictions drawn on them.
+
+        Returns:
+            A row for each face that the model's detector finds, or for each image: its `label` and a `score_<class>`
+            for each class, or a column for each value. For labelled data, `attrs["metrics"]` has the scores.
+
+        Example:
+            >>> faces = jaxface.load("demo")
+            >>> results = jaxface.run({"image": {"height": 15, "width": 16}, "model.kind": "ridge"}, faces)
+            >>> jaxface.export(results).predict(faces.images()[:2])["label"].tolist()
+            ['left', 'left']
         """
         import pandas as pd
 
-        return pd.DataFrame(self.columns(images, people))
+        columns, checked = self.tabulate(images, people, every, draw)
+        frame = pd.DataFrame(columns)
+        if checked is not None:
+            frame.attrs["metrics"] = checked.metrics
+        return frame
 
-    def columns(self, images: Any, people: People = None) -> dict[str, list]:
-        queries = read_queries(images, self.setting.view, self.shape, self.habits)
-        subjects = None
-        if self._is_centred:
-            subjects = naming.number_people(queries.names, self._people(images, queries, people))
+    def tabulate(
+        self, images: Any, people: People, every: int, draw: str | os.PathLike[str] | None
+    ) -> tuple[table.Columns, table.Checked | None]:
+        """What `predict` returns, in lists, and how it compares with any labels that the images have."""
+        if not isinstance(every, int) or every < 1:
+            raise InputError(f"every = {every!r}, but it should be a whole number from 1.")
+        view = self.setting.view
+        if len(self.shape) > 1:
+            view = view._replace(height=self.shape[0], width=self.shape[1])
+        elif draw is not None:
+            raise InputError("this model takes features, so there are no images to draw on.")
+        if draw is not None:
+            drawing.check_folder(Path(draw))
+        queries = read_queries(images, view, self.shape, self.habits)
+
+        # A table's label and person are those of the image's largest face, as in training.
+        viewer = Viewer(queries, view, self.habits.bits, every_face=queries.faces is None and not self._is_centred)
+        sightings = viewer.sightings(every)
+        faults = [f"{queries.names[sighting.query]}: {sighting.error}" for sighting in sightings if sighting.error]
+        if len(faults) == len(sightings):
+            raise InputError(f"{len(faults):,} file(s) cannot be used:{listing(faults)}")
+        if faults:
+            say(f"{len(faults):,} file(s) could not be used, and have no prediction: {some(faults, 5, '; ')}.")
+
+        scores = self._scores(sightings, self._subjects(images, queries, sightings, people))
+        columns = table.to_columns(queries.names, sightings, scores, self.task, viewer.detects)
+        checked = None
+        if queries.faces is not None and len(sightings) == len(queries.faces):
+            checked = table.check(queries.faces, scores, self.task, self.label, self.habits.rename)
+        if draw is not None:
+            drawing.draw_all(Path(draw), queries, sightings, scores, self.task, viewer.bits)
+        return columns | ({} if checked is None else checked.truth), checked
+
+    def _scores(self, sightings: list[Sighting], subjects: np.ndarray | None) -> np.ndarray:
+        """(sighting, output), with NaN where there was nothing to see."""
         preprocessing = make_preprocessing(self.setting, self.task)
-        x = preprocessing.apply(self.states, queries.pixels, subjects)
         estimator = make_estimator(self.setting)
-        scores = estimator.predict_exported(self.arrays, estimator.inputs(x), self.task)
-        scores = preprocessing.restore(self.states, scores)
-        columns: dict[str, list] = {"image": queries.names}
-        if self.task.is_regression:
-            columns |= {name: scores[:, i].tolist() for i, name in enumerate(self.task.names)}
-        else:
-            columns["label"] = [self.task.names[i] for i in scores.argmax(axis=1)]
-            columns |= {f"score_{name}": scores[:, i].tolist() for i, name in enumerate(self.task.names)}
-        if queries.is_detected:
-            columns["face_found"] = (~queries.missed).tolist()
-        return columns
+        seen = [row for row, sighting in enumerate(sightings) if sighting.pixels is not None]
+        scores = np.full((len(sightings), self.task.outputs), np.nan)
+        at_once = _ROWS_AT_ONCE if subjects is None else len(sightings)  # a person's mean needs all their images
+        for start in range(0, len(seen), at_once):
+            rows = seen[start : start + at_once]
+            x = preprocessing.apply(self.states, np.array([sightings[row].pixels for row in rows]), subjects)
+            outputs = estimator.predict_exported(self.arrays, estimator.inputs(x), self.task)
+            scores[rows] = preprocessing.restore(self.states, outputs)
+        return scores
+
+    def _subjects(self, images: Any, queries: Queries, sightings: list[Sighting], given: People) -> np.ndarray | None:
+        """For a centred model, a number for the person of each sighting that has pixels."""
+        if not self._is_centred:
+            return None
+        people = self._people(images, queries, given)
+        seen = [sighting.query for sighting in sightings if sighting.pixels is not None]
+        names = [queries.names[query] for query in seen]
+        return naming.number_people(names, None if people is None else [people[query] for query in seen])
 
     def describe(self) -> str:
         classes = f" ({', '.join(self.classes)})" if self.classes else ""
@@ -127,7 +185,9 @@ class Model:
         """What the caller says; or else the images' own table, the training data's pattern or a known layout."""
         if given is not None:
             return naming.given_people(queries.names, given)
-        found = queries.subjects
+        found = None
+        if queries.faces is not None and "subject" in queries.faces.table:
+            found = queries.faces.column("subject")
         if found is None and self.habits.pattern:
             found = naming.people_by_pattern(queries.names, self.habits.pattern, self.classes)
         return found or naming.people_by_layout(queries.names) or people_in_table(images, self.habits)
@@ -180,10 +240,12 @@ def predict(
     images: Any,
     people: People = None,
     *,
+    every: int = 1,
+    draw: str | os.PathLike[str] | None = None,
     network: Any = None,
     sweep: SweepLike | None = None,
 ) -> "pd.DataFrame":
     """`Model.predict`, for a model or its file. `network` and `sweep` are as for `load_model`."""
     if not isinstance(model, Model):
         model = load_model(model, network, sweep=sweep)
-    return model.predict(images, people)
+    return model.predict(images, people, every=every, draw=draw)

@@ -1,4 +1,4 @@
-"""New images, however they are given → the pixels that a model was trained to see."""
+"""New images, however they are given → a list of them, with whatever their own table says."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,9 @@ import numpy as np
 from jaxface.data import pixels, tree
 from jaxface.data.decode import to_features, to_images
 from jaxface.data.options import Data, View
+from jaxface.deploy import video
 from jaxface.errors import InputError, some
+from jaxface.system import say
 
 if TYPE_CHECKING:
     from jaxface.data.faces import Faces
@@ -22,78 +24,91 @@ class Habits(NamedTuple):
     """How a model's training data was read, since new images are likely to be kept in the same way.
 
     Attributes:
-        pattern: the sweep's `data.pattern`.
-        columns: its `data.columns`.
+        pattern, columns, rename: the sweep's keys of `[data]`.
         bits: the depth that its 16-bit images used. A few dark images would not show that.
     """
 
     pattern: str | None = None
     columns: Mapping[str, str] = {}
     bits: int | None = None
+    rename: Mapping[str, str] = {}
 
 
 class Queries(NamedTuple):
-    """New images as a model sees them.
+    """Images, videos or rows of features.
 
     Attributes:
-        subjects: what the images' own table says, if they have one.
-        missed: whether the detector found no face in each image.
-        is_detected: whether a detector was used.
+        faces: the data set that they are, if they came with a table.
     """
 
     names: list[str]
-    pixels: np.ndarray
-    subjects: list[str] | None
-    missed: np.ndarray
-    is_detected: bool
+    store: pixels.Store
+    faces: "Faces | None" = None
+
+    def is_video(self, number: int) -> bool:
+        return not isinstance(self.store, np.ndarray) and video.is_video(self.store[number][-1])
 
 
 def read_queries(images: Any, view: View, shape: tuple[int, ...], habits: Habits) -> Queries:
     """`images` is a path or several, a set of faces or an array. `shape` is that of one input to the model."""
-    view = view._replace(height=shape[0], width=shape[1]) if len(shape) > 1 else View()
-    if isinstance(images, str | os.PathLike):
-        images = [images]
-    if isinstance(images, Mapping):
-        return _from_faces(_load(images, habits), view, shape, habits)
-    if hasattr(images, "table"):
-        return _from_faces(images, view, shape, habits)
-
-    store: pixels.Store
-    if isinstance(images, Sequence) and all(isinstance(image, str | os.PathLike) for image in images):
-        paths = [Path(image) for image in images]
-        if _is_data_set(paths, view):
-            return _from_faces(_load(paths[0], habits), view, shape, habits)
-        files = _files(paths)
-        names = list(files)
-        store = [(file,) for file in files.values()]
-    else:
-        store = _from_array(np.asarray(images), shape, habits)
-        names = [f"row {i + 1}" for i in range(len(store))]
-
-    _check_kind(store, shape)
-    if view.crop == "box":
+    queries = _list(images, view, shape, habits)
+    store = queries.store
+    features = store.shape[1:] if isinstance(store, np.ndarray) and store.ndim == 2 else None
+    if len(shape) == 1 and features != shape:
+        raise InputError(f"this model takes an .npz of {shape[0]} features to a row.")
+    if len(shape) > 1 and features is not None:
+        raise InputError("this model takes images.")
+    if view.crop == "box" and queries.faces is None:
         raise InputError("this model crops by box; list the images in a CSV manifest with those coordinates.")
-    reader = pixels.Reader(store, names, habits.bits)
-    seen = reader.see(view, None, lambda missed: f"no face was found in {some(np.array(names)[missed])}.")
-    return Queries(names, seen.pixels, None, seen.missed, is_detected=seen.face_counts is not None)
+    return queries
 
 
 def people_in_table(images: Any, habits: Habits) -> list[str] | None:
     """The people that a folder's own manifest gives its images, if it is one folder and has one for them all."""
-    paths = [images] if isinstance(images, str | os.PathLike) else images
-    if not isinstance(paths, Sequence) or len(paths) != 1 or not isinstance(paths[0], str | os.PathLike):
+    paths = _as_paths(images)
+    if paths is None or len(paths) != 1:
         return None
     try:
-        faces = _load(Path(paths[0]), habits)
+        faces = _load(paths[0], habits)
     except InputError:
         return None
     if "subject" not in faces.table:
         return None
-    subjects = {
-        Path(files[-1]).resolve(): person for files, person in zip(faces.store, faces.column("subject"), strict=True)
-    }
-    files = [Path(file).resolve() for file in _files([Path(paths[0])]).values()]
+    subjects = {}
+    for files, person in zip(faces.store, faces.column("subject"), strict=True):
+        subjects[Path(files[-1]).resolve()] = person
+    files = [Path(file).resolve() for file in _files(paths).values()]
     return [subjects[file] for file in files] if subjects.keys() >= set(files) else None
+
+
+def _list(images: Any, view: View, shape: tuple[int, ...], habits: Habits) -> Queries:
+    if isinstance(images, Mapping):
+        return _of_faces(_load(images, habits))
+    if hasattr(images, "table"):
+        return _of_faces(images)
+    paths = _as_paths(images)
+    if paths is None:
+        rows = _from_array(np.asarray(images), shape, habits)
+        return Queries([f"row {number + 1}" for number in range(len(rows))], rows)
+    if not _is_data_set(paths, view):
+        files = _files(paths)
+        return Queries(list(files), [(file,) for file in files.values()])
+    faces = _load(paths[0], habits)
+    if faces.skipped:
+        say(f"{len(faces.skipped):,} file(s) were skipped: {some(faces.skipped, 5, '; ')}.")
+    return _of_faces(faces)
+
+
+def _of_faces(faces: "Faces") -> Queries:
+    return Queries(faces.column("path"), faces.reader().store, faces)
+
+
+def _as_paths(images: Any) -> list[Path] | None:
+    if isinstance(images, str | os.PathLike):
+        return [Path(images)]
+    if isinstance(images, Sequence) and all(isinstance(image, str | os.PathLike) for image in images):
+        return [Path(image) for image in images]
+    return None
 
 
 def _load(source: Any, habits: Habits) -> "Faces":
@@ -102,53 +117,47 @@ def _load(source: Any, habits: Habits) -> "Faces":
 
     if habits.columns:
         try:
-            return open_source(Data(columns=dict(habits.columns)), source)
+            return open_source(Data(columns=dict(habits.columns), skip_bad=True), source)
         except InputError:
             pass
-    return open_source(Data(), source)
-
-
-def _from_faces(faces: "Faces", view: View, shape: tuple[int, ...], habits: Habits) -> Queries:
-    _check_kind(faces.store, shape)
-    seen = faces.see(view, reader=faces.reader(habits.bits))
-    subjects = faces.column("subject") if "subject" in faces.table else None
-    return Queries(faces.column("path"), seen.pixels, subjects, seen.missed, is_detected=seen.face_counts is not None)
-
-
-def _check_kind(store: pixels.Store, shape: tuple[int, ...]) -> None:
-    features = store.shape[1:] if isinstance(store, np.ndarray) and store.ndim == 2 else None
-    if len(shape) == 1 and features != shape:
-        raise InputError(f"this model takes an .npz of {shape[0]} features to a row.")
-    if len(shape) > 1 and features is not None:
-        raise InputError("this model takes images.")
+    return open_source(Data(skip_bad=True), source)
 
 
 def _is_data_set(paths: list[Path], view: View) -> bool:
     """Whether the paths name one table, or a folder whose coordinates are needed."""
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
     if len(paths) != 1:
         return False
     (path,) = paths
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
     if path.suffix.lower() in _TABLES:
         return True
-    is_archive = path.name.lower().endswith(tree.ARCHIVES)
-    if not (is_archive or path.is_dir()):
+    if not (_is_archive(path) or path.is_dir()):
         return False
     if view.crop == "eyes":  # Without a table of eyes, the detector finds them.
-        root = tree.unpack(path) if is_archive else path
-        return any(name.lower().endswith(_TABLES) for name in tree.list_files(root))
+        return any(name.lower().endswith(_TABLES) for name in tree.list_files(_root(path)))
     return view.crop == "box"
 
 
+def _is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(tree.ARCHIVES) and path.is_file()
+
+
+def _root(path: Path) -> Path:
+    return (tree.unpack(path) if _is_archive(path) else path).resolve()
+
+
 def _files(paths: list[Path]) -> dict[str, str]:
-    """Each image's file by its name."""
+    """Each image's or video's file by its name."""
     files = {}
     for path in paths:
-        root = (tree.unpack(path) if path.name.lower().endswith(tree.ARCHIVES) else path).resolve()
-        names = [name for name in tree.list_files(root) if tree.is_image(root, name)] if root.is_dir() else [""]
-        files.update({str(path / name): str(root / name) for name in names if not name.endswith(".bad")})
+        root = _root(path)
+        if not root.is_dir():
+            files[str(path)] = str(root)
+            continue
+        for name in tree.list_files(root):
+            if video.is_video(name) or (tree.is_image(root, name) and not name.endswith(".bad")):
+                files[str(path / name)] = str(root / name)
     if not files:
         raise InputError(f"there are no images in {some(paths)}.")
     return files

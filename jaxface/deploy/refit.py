@@ -99,7 +99,7 @@ def export(
         states=experiment.source.fold_data(trial.preprocessing, fold).states,
         arrays=arrays,
         origin=f"{name}, fitted on {len(fold.train):,} images from {cohort.title}",
-        habits=Habits(cohort.recipe.pattern, cohort.recipe.columns, cohort.bits),
+        habits=Habits(cohort.recipe.pattern, cohort.recipe.columns, cohort.bits, cohort.recipe.rename),
     )
     if path is not None:
         model.save(path)

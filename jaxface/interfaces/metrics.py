@@ -68,6 +68,10 @@ class Metric:
     def higher_is_better(self) -> bool:
         return self.scale in ("share", "correlation")
 
+    def best_first(self, values: np.ndarray) -> np.ndarray:
+        """The positions of some of its values, from best to worst. Ties keep their order, and NaN comes last."""
+        return np.argsort(np.round(-values if self.higher_is_better else values, 12), kind="stable")
+
     def __call__(self, predictions: Predictions) -> np.ndarray:
         """Each run's value."""
         return self.value(self.totals(predictions))

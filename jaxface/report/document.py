@@ -1,25 +1,32 @@
-"""A report as plain content, and that content as HTML, Markdown, LaTeX and terminal output."""
+"""A report as plain content, and that content as HTML, Markdown and terminal output."""
 
 import base64
 import csv
+import math
 import re
 import sys
-import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxface.report import text
 from jaxface.system import one_line
 
-_FIGURES = re.compile(r"[-+\d.e ±–]+( \(n=\d+\))?")
+_FIGURES = re.compile(r"([-+\d.e ±–]|to|inf)+( \(n=\d+\))?")
 
 
 class Table(NamedTuple):
-    """`columns` maps each heading to its cells, which are text already."""
+    """`columns` maps each heading to its cells, which are text already.
+
+    Attributes:
+        csv: the file that has its data in full.
+        paper: what LaTeX gets in its place, if a paper would print less.
+    """
 
     name: str
     caption: str
     columns: dict[str, list[str]]
+    csv: str = ""
+    paper: "Table | None" = None
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -38,11 +45,14 @@ class Picture(NamedTuple):
 
 
 class Section(NamedTuple):
+    """`latex` names a file among the tables that gets the paragraphs."""
+
     title: str
     paragraphs: Sequence[str] = ()
     tables: Sequence[Table] = ()
     pictures: Sequence[Picture] = ()
     items: Sequence[str] = ()
+    latex: str = ""
 
 
 class Document(NamedTuple):
@@ -69,22 +79,6 @@ def render(document: Document, template: str) -> str:
     return environment.get_template(template).render(title=document.title, lead=document.lead, sections=sections)
 
 
-def to_latex(table: Table) -> str:
-    """A `table` float that needs the booktabs package."""
-    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
-    stacks = (r"\\".join(map(text.latex, textwrap.wrap(name, 10, break_long_words=False))) for name in table.columns)
-    headings = (rf"\shortstack[{side}]{{{lines}}}" for side, lines in zip(alignment, stacks, strict=True))
-    head, *body = (" & ".join(row) + r" \\" for row in [headings, *(map(text.latex, row) for row in table.rows)])
-    opening = [
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{text.latex(table.caption)}}}",
-        rf"\label{{tab:{table.name}}}",
-    ]
-    rules = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([*opening, *rules, r"\end{tabular}", r"\end{table}", ""])
-
-
 def print_table(table: Table) -> None:
     from rich import box
     from rich.console import Console
@@ -106,10 +100,17 @@ def print_table(table: Table) -> None:
 def print_columns(columns: dict[str, list], as_csv: bool) -> None:
     if as_csv:
         rows = [columns, *zip(*columns.values(), strict=True)]
-        csv.writer(sys.stdout, lineterminator="\n").writerows(map(text.spreadsheet, row) for row in rows)
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerows(["" if _is_missing(cell) else text.spreadsheet(cell) for cell in row] for row in rows)
         return
-    cells = {
-        name: [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in column]
-        for name, column in columns.items()
-    }
-    print_table(Table("", "", cells))
+    print_table(Table("", "", {name: list(map(_printed, column)) for name, column in columns.items()}))
+
+
+def _printed(cell: object) -> str:
+    if _is_missing(cell):
+        return text.MISSING
+    return f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+
+
+def _is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # The methods of `Gallery` that draw, with the slowest first.
-PARTS = ("settings", "training", "learnt", "confusions", "answer", "people", "breakdown")
+PARTS = ("settings", "training", "learnt", "confusions", "answer", "people", "breakdown", "mistakes")
 _MOST_PAINTERS = 4
 # Each painter is sent the results, so large ones are drawn here.
 _MOST_BYTES_SENT = 30e6

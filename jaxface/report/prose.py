@@ -1,6 +1,7 @@
-"""The report's sentences: the answer, the notes and the methods paragraph."""
+"""The report's sentences: the answer, the notes, and what captions share."""
 
 import json
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,16 +9,18 @@ import xarray as xr
 
 from jaxface.errors import some
 from jaxface.interfaces.keys import show
-from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, Metric
+from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, METRICS, Metric
 from jaxface.report.text import figure, plural
-from jaxface.results.answers import diverged, variants
-from jaxface.results.tested import classifies, is_unbalanced, knows_people, metric_of, predicts
+from jaxface.results import leaders
+from jaxface.results.answers import Answer, diverged, variants
+from jaxface.results.tested import classifies, is_unbalanced, knows_people, metric_of
 
-_CREDITS = {
-    "cmu": " (Tom Mitchell, 1997, UCI Machine Learning Repository, doi:10.24432/C5JC79, CC BY 4.0)",
-    "pointing04": " (N. Gourier, D. Hall and J. L. Crowley, “Estimating Face Orientation from Robust Detection of "
-    "Salient Facial Features”, Pointing 2004)",
-}
+PARTIALITY = (
+    "Partiality is the standard deviation, over the classes, of the number of a fold's test images that were right; "
+    "it is 0 if each class has as many."
+)
+_MOST_CLASSES_NAMED = 12
+_MOST_RIVALS_NAMED = 5
 
 
 def resolved(results: xr.Dataset, setting: int) -> dict[str, dict]:
@@ -72,43 +75,111 @@ def describe(results: xr.Dataset, setting: int) -> str:
     return ", ".join(([name] if len(members) > 1 or not parts else []) + parts)
 
 
-def lead(results: xr.Dataset, headline: pd.DataFrame | None, baselines: pd.DataFrame | None) -> str:
-    """The first variant's answer: the first, since naming the highest would be choosing on the test set."""
-    size = f"{plural(results.sizes['setting'], 'setting')} and {plural(results.sizes['seed'], 'seed')}"
-    if headline is None:
+def stopped_early(results: xr.Dataset) -> bool:
+    return bool(np.isin(results["status"].values, ("goal", "min_grad", "validation")).any())
+
+
+def only_leaders(shown: int, total: int) -> str:
+    """What a caption adds if its view has room for only some variants."""
+    if shown >= total:
+        return ""
+    return (
+        f" Only the leader of {total} variants is shown." if shown == 1 else f" The best {shown} of {total} variants."
+    )
+
+
+def for_leader(ranked: Sequence[Answer]) -> str:
+    """What ends a caption's sentence if its view is of the first of these answers alone."""
+    if len(ranked) == 1:
+        return ""
+    which = "the leader" if ranked[0].is_honest else "the first"
+    return f", for “{ranked[0].variant}”, {which} of {len(ranked)} variants"
+
+
+def lead(results: xr.Dataset, ranked: pd.DataFrame | None, baselines: pd.DataFrame | None) -> str:
+    """The leading variant's answer. `ranked` is from `leaders.rank`."""
+    if ranked is None:
+        size = f"{plural(results.sizes['setting'], 'setting')} and {plural(results.sizes['seed'], 'seed')}"
         return f"A sweep of {size}. Each ± is the standard deviation over seeds."
-    metric, first = metric_of(results), headline.iloc[0]
-    who = f"The first of {len(headline)} variants, “{first.variant}”," if len(headline) > 1 else "The model"
+    metric = metric_of(results)
+    first = ranked.iloc[0]
     if first.selection == "none":
+        best = ranked["best_on_test"].iloc[metric.best_first(ranked["best_on_test"].to_numpy(float))[0]]
         sentences = [
-            f"There is no headline, since no setting was chosen apart from the test set. "
-            f"The best of {first.settings:,} settings {_achieves(metric, first.best_on_test)} "
-            "on it, which is optimistic."
+            "There is no headline, since no setting was chosen apart from the test set. "
+            f"The best of {ranked['settings'].sum():,} settings {_achieves(metric, best)} on it, which is optimistic."
         ]
     elif np.isnan(first.value):
+        who = f"“{first.variant}”" if len(ranked) > 1 else "The model"
         sentences = [f"{who} has no {metric.title}, since some of its runs diverged."]
     else:
-        of_label = f" for {results.attrs['label']}" if "resolved" in results else ""
-        interval = _interval(metric, first.low, first.high)
-        sentences = [f"{who} {_achieves(metric, first.value)}{of_label} on {_unseen(results)}{interval}."]
-        if is_unbalanced(results):
-            sentences.append(_on_balance(metric, first))
-        if first.get("never_predicted"):
-            sentences.append(f"It never predicts {some(first.never_predicted.split(', '), 12)}.")
-    if resolved(results, 0).get("features", {}).get("center") == "person":
-        sentences.append("It centres each person on their own mean, so it needs several images of each.")
+        sentences = _of_leader(results, ranked)
+        for row in ranked[ranked["value"].isna() & (ranked["diverged"] > 0)][:_MOST_RIVALS_NAMED].itertuples():
+            sentences.append(f"“{row.variant}” has no {metric.title}, since some of its runs diverged.")
     if baselines is not None:
-        scores = [f"{_amount(metric, row['value'])} for the {row['baseline']}" for _, row in baselines.iterrows()]
+        scores = [f"{_amount(metric, row.value)} for the {row.baseline}" for row in baselines.itertuples()]
         sentences.append(f"The baselines' {metric.title} is {' and '.join(scores)}.")
     return captioned(results, " ".join(sentences))
 
 
-def never_predicted(headline: pd.DataFrame) -> list[str]:
-    """A sentence for each variant after the first that leaves some class out."""
-    if "never_predicted" not in headline:
+def _of_leader(results: xr.Dataset, ranked: pd.DataFrame) -> list[str]:
+    first = ranked.iloc[0]
+    who = f"“{first.variant}” leads the {len(ranked)} variants. It" if len(ranked) > 1 else "The model"
+    of_label = f" for {results.attrs['label']}" if "resolved" in results else ""
+    sentences = [f"{who} {score(first, f'{of_label} on {_unseen(results)}')}."]
+    if is_unbalanced(results):
+        sentences.append(_on_balance(metric_of(results), first))
+    if first.get("never_predicted"):
+        sentences.append(f"It never predicts {_classes(first.never_predicted)}.")
+    setting = variants(results)[first.variant][0]
+    if resolved(results, setting).get("features", {}).get("center") == "person":
+        sentences.append("It centres each person on their own mean, so it needs several images of each.")
+    return sentences + rivals(ranked)
+
+
+def score(row: pd.Series, where: str = "") -> str:
+    """Such as "reaches 91.0% in accuracy (95% interval 85.2 to 95.1%)", for a row of the headline."""
+    metric = METRICS[row["metric"]]
+    return f"{_achieves(metric, row.value)}{where}{_interval(metric, row.low, row.high)}"
+
+
+def rivals(ranked: pd.DataFrame) -> list[str]:
+    """Which variants cannot be told from the leader, and what it means to have picked it."""
+    if ranked["value"].count() < 2:
         return []
-    rows = zip(headline["variant"][1:], headline["never_predicted"][1:], strict=True)
-    return [f"“{variant}” never predicts {some(names.split(', '), 12)}." for variant, names in rows if names]
+    close = [f"“{name}”" for name in ranked.loc[ranked["standing"] == leaders.CLOSE, "variant"]]
+    behind = int((ranked["standing"] == leaders.BEHIND).sum())
+    sentences = []
+    if len(close) == 1:
+        sentences.append(f"{close[0]} cannot be told from it.")
+    elif close:
+        sentences.append(f"{len(close)} variants cannot be told from it: {some(close, _MOST_RIVALS_NAMED)}.")
+    leader = ranked.iloc[0]
+    is_apart = (ranked["high"] < leader.low) | (ranked["low"] > leader.high)
+    if apart := int((is_apart & (ranked["standing"] == leaders.CLOSE)).sum()):
+        sentences.append(
+            f"For {apart} of those the interval lies clear of the leader's, but the paired test has little power "
+            "with few folds and many variants."
+        )
+    if behind:
+        sentences.append(f"It is better than {plural(behind, 'other')} (corrected p < 0.05).")
+    caution = "Picking the leader is itself a choice made on the test set, so its figure is somewhat optimistic."
+    return [*sentences, caution]
+
+
+def never_predicted(ranked: pd.DataFrame, most: int) -> list[str]:
+    """A sentence for each variant after the leader that leaves some class out."""
+    if "never_predicted" not in ranked:
+        return []
+    rows = [row for row in ranked[1:].itertuples() if row.never_predicted]
+    sentences = [f"“{row.variant}” never predicts {_classes(row.never_predicted)}." for row in rows[:most]]
+    if len(rows) > most:
+        sentences.append(f"So do {len(rows) - most:,} more variants; see never_predicted in headline.csv.")
+    return sentences
+
+
+def _classes(listed: str) -> str:
+    return some(listed.split(", "), _MOST_CLASSES_NAMED)
 
 
 def _achieves(metric: Metric, value: float) -> str:
@@ -169,86 +240,3 @@ def training_notes(results: xr.Dataset) -> list[str]:
         }
         found += [f"projection.dims was capped at what the training images allow: {some(caps)}."] if caps else []
     return found
-
-
-def methods(results: xr.Dataset) -> str:
-    attrs, sizes = results.attrs, results.sizes
-    sentences = [_data(results)] if "resolved" in results else [f"The data were {attrs['split']}."]
-    if "resolved" in results:
-        sentences += [
-            f"The split was {attrs['split']} (seed {json.loads(attrs['split_spec'])['seed']}).",
-            _pipeline(results),
-        ]
-        sentences.append("Scaling, feature selection and projections were fitted on training images only.")
-    seeds = results["seed"].values[(results["status"].values != "").any(axis=(0, 1))]
-    listed = f"0 to {len(seeds) - 1}" if len(seeds) > 2 and (seeds == np.arange(len(seeds))).all() else some(seeds, 20)
-    varied = f", over {some(swept(results))}," if swept(results) else ""
-    sentences.append(
-        f"We ran {plural(sizes['setting'], 'setting')}{varied} with {plural(len(seeds), 'seed')} ({listed})."
-    )
-    metric = metric_of(results)
-    if "inner_diverged" in results:
-        sentences.append(
-            "Within each variant, each fold's setting was chosen on inner folds of its training data, "
-            f"by {metric.title}{' and then MSE' if 'test_mse' in results else ''}."
-        )
-    elif len(variants(results)) < sizes["setting"]:
-        sentences.append("No setting was selected on separate data, so the best test score among them is optimistic.")
-    if predicts(results):
-        cluster = "people" if knows_people(results) else "single examples"
-        over_columns = " and over the columns" if sizes.get("target", 1) > 1 else ""
-        kind = "Korn-Graubard" if metric.scale == "share" else "jackknife t"
-        if metric.name != "accuracy":
-            kind = f"widened {kind}"
-        sentences.append(
-            f"We report the {metric.title} of the pooled test predictions, averaged over seeds{over_columns}, with a "
-            f"95% {kind} interval that takes {cluster} as clusters."
-        )
-        if classifies(results):
-            sentences.append("A diverged run has no example right.")
-        if len(variants(results)) > 1:
-            test = f"a paired t test over {cluster}"
-            if sizes["fold"] > 1:
-                test = "Nadeau and Bengio's corrected t test over folds"
-            sentences.append(
-                f"Variants were compared by {test}, with the variance over seeds added and Holm's correction."
-            )
-    software = ", ".join(f"{name} {version}" for name, version in json.loads(attrs["versions"]).items())
-    return " ".join([*sentences, f"We used {software}, on {plural(attrs['devices'], attrs['device'] + ' device')}."])
-
-
-def _data(results: xr.Dataset) -> str:
-    attrs, people = results.attrs, set(results["subject"].values.tolist()) - {""}
-    credit = _CREDITS.get(attrs["data_layout"], "")
-    spec = json.loads(attrs["data"])
-    chosen = [
-        f"{column} {verb} {' or '.join(kept)}"
-        for key, verb in (("where", "is"), ("exclude", "is not"))
-        for column, kept in spec.get(key, {}).items()
-    ]
-    goal = f"predicted {attrs['label']}"
-    if classifies(results):
-        goal = f"classified {attrs['label']} ({some(results['class'].values, 12)})"
-    second = ""
-    if "test_data_title" in attrs:
-        second = f" and {attrs['test_data_title']}{_CREDITS.get(attrs['test_data_layout'], '')}"
-    return (
-        f"We {goal} in {results.sizes['image']:,} images of "
-        f"{f'{len(people):,}' if people else 'unknown'} people from {attrs['data_title']}{credit}{second}"
-        f"{', keeping those whose ' + ' and '.join(chosen) if chosen else ''}."
-    )
-
-
-def _pipeline(results: xr.Dataset) -> str:
-    """The keys that are the same in the first setting of every variant, and not swept."""
-    firsts = [resolved(results, members[0]) for members in variants(results).values()]
-    varied, parts = swept(results), []
-    for table, keys in firsts[0].items():
-        fixed = [
-            f"{name.replace('_', ' ')} {show(tuple(value) if isinstance(value, list) else value)}"
-            for name, value in keys.items()
-            if value not in (0, "none", "auto", "constant") and name not in ("early_stopping", "max_fail")
-            and f"{table}.{name}" not in varied and all(other[table].get(name, value) == value for other in firsts)
-        ]  # fmt: skip
-        parts += [f"{table} ({', '.join(fixed).removeprefix('kind ')})"] if fixed else []
-    return f"The settings held fixed were: {'; '.join(parts) or 'none'}."

@@ -1,5 +1,6 @@
 """Users' text stays text: an escape for each format, and the way numbers are printed."""
 
+import itertools
 import math
 import re
 
@@ -9,12 +10,38 @@ from jaxface.system import one_line
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
     ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", '"': r"\texttt{\char34}",
-    "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "–": "--", "→": r"$\to$", "χ": r"$\chi$", "“": "``", "”": "''",
+    "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "–": "--", "→": r"$\to$", "χ": r"$\chi$", "…": r"\dots{}",
+    "“": "``", "”": "''",
 }  # fmt: skip
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 MISSING = "–"
+_LONGEST_LISTED_RUN = 5
 _ROUNDING_NOISE = 1e-12
 _ACRONYMS = ("mse", "mae", "rmse", "ccc", "auc", "f1")
+
+
+class Number(str):
+    """A cell's text, with the `value` that it rounds, so that a page can sort by that."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float) -> "Number":
+        cell = super().__new__(cls, text)
+        cell.value = float(value)
+        return cell
+
+
+def number(value: float, form: str) -> str:
+    return MISSING if math.isnan(value) else Number(format(value, form), value)
+
+
+def runs_of(numbers: list[int]) -> str:
+    """Such as "0 to 7, 9"."""
+    parts = []
+    for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        members = [str(member) for _, member in run]
+        parts += [f"{members[0]} to {members[-1]}"] if len(members) > _LONGEST_LISTED_RUN else members
+    return ", ".join(parts)
 
 
 def latex(text: str) -> str:
@@ -43,14 +70,16 @@ def percent(value: float) -> str:
 
 
 def mean_std(metric: str, mean: float, std: float) -> str:
-    def number(value: float) -> str:
+    def rounded(value: float) -> str:
         if is_share(metric):
             return percent(value)
         return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
 
     if math.isnan(mean):
         return MISSING
-    return number(mean) if math.isnan(std) else f"{number(mean)} ± {number(std) if abs(std) > _ROUNDING_NOISE else 0}"
+    if math.isnan(std):
+        return Number(rounded(mean), mean)
+    return Number(f"{rounded(mean)} ± {rounded(std) if abs(std) > _ROUNDING_NOISE else 0}", mean)
 
 
 def metric_name(metric: str) -> str:
@@ -67,8 +96,12 @@ def scale_of(metric: Metric) -> int:
     return 100 if metric.scale == "share" else 1
 
 
+def unit(metric: Metric) -> str:
+    return " %" if metric.scale == "share" else ""
+
+
 def axis_title(metric: Metric) -> str:
-    return metric.title + (" %" if metric.scale == "share" else "")
+    return metric.title + unit(metric)
 
 
 def figure(metric: Metric, value: float) -> str:

@@ -1,27 +1,22 @@
 """Results → the files of a report."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
 from jaxface.errors import InputError, some
-from jaxface.report import display, painters, prose, text
-from jaxface.report.document import Document, Picture, Section, render, to_latex
+from jaxface.report import contents, latex, painters, text
+from jaxface.report.document import Document, render
 from jaxface.results import tables
-from jaxface.results.answers import answers
 from jaxface.results.folder import Folder, check_claimable, claim
 from jaxface.results.io import FILE, checked, is_whole, open_results
-from jaxface.results.tested import is_unbalanced, known_metrics, metric_of, predicts
 from jaxface.system import say
 
-Frames = dict[str, pd.DataFrame]
 # Each file's name within the folder, and its content.
 Files = Iterator[tuple[str, bytes]]
-Pictures = Callable[[str], list[Picture]]
-PAGE_ROWS, PAPER_ROWS, SENTENCES = 1000, 40, 10
 
 
 def write_report(results: xr.Dataset, out: str | os.PathLike[str]) -> Path:
@@ -70,16 +65,11 @@ def _with_runs(results: xr.Dataset) -> xr.Dataset:
     return results.isel(setting=has_runs)
 
 
-def _report_files(results: xr.Dataset, pictures: Pictures | None) -> Files:
+def _report_files(results: xr.Dataset, pictures: contents.Pictures | None) -> Files:
     frames = {name: table(results) for name, table in tables.files(results).items()}
     yield from csv_files(frames)
     if pictures is not None:
-        files = dict(document_files(_document(results, frames, pictures)))
-        # A paper has room for less of the summary than the page shows.
-        brief_summary = display.summary(results, frames["summary"], PAPER_ROWS, brief=True)
-        files["tables/summary.tex"] = to_latex(brief_summary).encode()
-        files["tables/methods.tex"] = f"{text.latex(prose.methods(results))}\n".encode()
-        yield from files.items()
+        yield from document_files(contents.of_run(results, frames, pictures))
 
 
 def csv_files(frames: Mapping[str, pd.DataFrame]) -> Files:
@@ -101,59 +91,12 @@ def to_csv(frame: pd.DataFrame) -> bytes:
 
 def document_files(document: Document) -> Files:
     for section in document.sections:
+        if section.latex:
+            yield f"tables/{section.latex}.tex", "\n".join(map(latex.paragraph, section.paragraphs)).encode()
         for table in section.tables:
-            yield f"tables/{table.name}.tex", to_latex(table).encode()
+            yield f"tables/{table.name}.tex", latex.to_latex(table).encode()
         for picture in section.pictures:
             yield f"figures/{picture.name}.png", picture.png
             yield f"figures/{picture.name}.pdf", picture.pdf
     yield "report.md", render(document, "page.md").encode()
     yield "report.html", render(document, "page.html").encode()
-
-
-def comparison_section(frame: pd.DataFrame, caveat: str) -> Section:
-    return Section(
-        "Is A better than B?", items=frame["verdict"].tolist()[:SENTENCES], tables=display.comparisons(frame, caveat)
-    )
-
-
-def _document(results: xr.Dataset, frames: Frames, pictures: Pictures) -> Document:
-    caveat = prose.caveat(results)
-    sections = []
-    if "headline" in frames:
-        answer = [display.headline(frames["headline"], frames.get("baselines"), caveat, is_unbalanced(results))]
-        if results.sizes.get("target", 1) > 1:
-            answer.append(
-                display.by_part(results, frames["targets"], "targets", ["target"], "Each predicted column alone.")
-            )
-        answer += display.chosen(results, answers(results))
-        unheard = prose.never_predicted(frames["headline"])[:SENTENCES]
-        sections.append(Section("Answer", tables=answer, pictures=pictures("answer"), items=unheard))
-    if "comparisons" in frames:
-        sections.append(comparison_section(frames["comparisons"], caveat))
-    summary = display.summary(results, frames["summary"], PAGE_ROWS)
-    sections += [
-        Section("Notes", items=prose.notes(results)),
-        Section("Settings", tables=[summary], pictures=pictures("settings")),
-    ]
-    if predicts(results):
-        groups = []
-        if "classes" in frames:
-            groups += display.by_group(results, frames["classes"], "classes", "Recall of each class.")
-        if "breakdown" in frames:
-            parts = ["column", "group", "tests"]
-            caption = f"The {metric_of(results).title} among the test images that share a value of another column."
-            groups.append(display.by_part(results, frames["breakdown"], "breakdown", parts, caption))
-        for_each = f"The {known_metrics(results)[0].title} for each person."
-        groups += display.by_group(results, frames["people"], "people", for_each)
-        title = "Classes and people" if "classes" in frames else "Values and people"
-        sections.append(
-            Section(title, tables=groups, pictures=pictures("confusions") + pictures("breakdown") + pictures("people"))
-        )
-    sections += [
-        Section("Training", pictures=pictures("training")),
-        Section("What was learnt", pictures=pictures("learnt")),
-        Section("Methods", [prose.methods(results)]),
-    ]
-    return Document(
-        results.attrs["title"], prose.lead(results, frames.get("headline"), frames.get("baselines")), sections
-    )

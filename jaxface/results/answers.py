@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from jaxface.errors import InputError, suggest
 from jaxface.interfaces.metrics import Metric, Predictions
 from jaxface.results.tested import has_tests, known_metrics, list_tests, metric_of, of_runs, predicts
 
@@ -109,6 +110,22 @@ def answers(results: xr.Dataset) -> list[Answer]:
         predictions = of_runs(results, tests, chosen[tests.fold], seeds[tests.fold].T)
         found.append(Answer(name, selection, chosen, predictions, bool(results["is_random"].values[chosen].any())))
     return found
+
+
+def answer_of(results: xr.Dataset, variant: str | None) -> Answer:
+    """A variant's answer, or with None the first one's."""
+    found = {answer.variant: answer for answer in answers(results)}
+    if variant is not None and variant not in found:
+        raise InputError(f"there is no variant {variant!r}; {suggest(variant, found)}")
+    return found[variant or next(iter(found))]
+
+
+def ranked_answers(results: xr.Dataset) -> list[Answer]:
+    """From the best headline to the worst, and then those that have none."""
+    found = answers(results)
+    metric = metric_of(results)
+    values = [metric(answer.predictions).mean() if answer.is_honest else np.nan for answer in found]
+    return [found[position] for position in metric.best_first(np.array(values))]
 
 
 def _pooled(results: xr.Dataset, metric: Metric) -> np.ndarray:

@@ -16,7 +16,7 @@ from jaxface.results.statistics import Test, holm, paired_t
 from jaxface.results.tested import is_unbalanced, knows_people, list_tests, metric_of
 
 LEVEL = 0.05
-# With more variants than this, each is compared with the first only.
+# With more variants than this, each is compared with the leader only.
 ALL_PAIRS = 30
 COLUMNS = ["a", "b", "difference", "t", "pairs", "paired_by", "p", "p_holm", "verdict", "metric"]
 
@@ -66,8 +66,7 @@ def compare(results: xr.Dataset, answers: Sequence[Answer]) -> pd.DataFrame:
     if metric is ACCURACY and is_unbalanced(results):
         balanced = {answer.variant: BALANCED_ACCURACY(answer.predictions).mean() for answer in honest}
 
-    first, *others = sides
-    pairs = itertools.combinations(sides, 2) if len(sides) <= ALL_PAIRS else [(first, other) for other in others]
+    pairs = list(itertools.combinations(sides, 2)) if len(sides) <= ALL_PAIRS else _against_leader(metric, honest)
     rows = []
     for a, b in pairs:
         differences = sides[a].by_unit - sides[b].by_unit
@@ -81,6 +80,12 @@ def compare(results: xr.Dataset, answers: Sequence[Answer]) -> pd.DataFrame:
     return table.assign(metric=metric.name)
 
 
+def _against_leader(metric: Metric, answers: Sequence[Answer]) -> list[tuple[str, str]]:
+    values = np.array([metric(answer.predictions).mean() for answer in answers])
+    leader = answers[metric.best_first(values)[0]].variant
+    return [(leader, answer.variant) for answer in answers if answer.variant != leader]
+
+
 def _sentence(metric: Metric, a: str, b: str, difference: float, p: float, balanced: dict[str, float]) -> str:
     if np.isnan(difference):
         return f"“{a}” and “{b}” cannot be compared in {metric.title}, which is not defined on all their folds."
@@ -88,7 +93,9 @@ def _sentence(metric: Metric, a: str, b: str, difference: float, p: float, balan
     gap = f"{100 * abs(difference):.1f} points" if metric.scale == "share" else f"{abs(difference):.3g}"
     chance = "corrected p < 0.001" if p < 0.001 else f"corrected p = {p:.2g}"
     leads = f"“{ahead}” leads “{behind}” in {metric.title} by {gap}"
-    if np.isnan(p):
+    if difference == 0:
+        sentence = f"“{a}” and “{b}” are level in {metric.title} on these tests."
+    elif np.isnan(p):
         sentence = f"{leads}, but one seed cannot show whether that is chance; run two or more."
     elif p < LEVEL:
         sentence = f"“{ahead}” is better than “{behind}” in {metric.title}, by {gap} ({chance})."

@@ -11,10 +11,11 @@ from jaxface.data.names import encode
 from jaxface.errors import InputError, suggest
 from jaxface.interfaces.metrics import BALANCED_ACCURACY, NO_ANSWER, Predictions, class_counts
 from jaxface.results import answers as scoring
-from jaxface.results import layout, tested
+from jaxface.results import layout, leaders, tested
 from jaxface.results.answers import Answer, answers
 from jaxface.results.comparisons import compare
 from jaxface.results.intervals import estimate
+from jaxface.results.mistakes import hardest
 from jaxface.results.statistics import spread
 from jaxface.results.tested import Tests, classifies, known_metrics, list_tests, metric_of, predicts
 
@@ -127,6 +128,17 @@ def baselines(results: xr.Dataset) -> pd.DataFrame:
 def comparisons(results: xr.Dataset) -> pd.DataFrame:
     """Paired tests between variants, with Holm's correction and a sentence for each."""
     return _noted(compare(results, answers(results)), results)
+
+
+def ranking(results: xr.Dataset) -> pd.DataFrame:
+    """The rows of `headline` from best to worst, with each one's `rank`, and its `standing` against the leader."""
+    return leaders.rank(headline(results), comparisons(results) if predicts(results) else None)
+
+
+def mistakes(results: xr.Dataset, variant: str | None = None) -> pd.DataFrame:
+    """Up to 24 test images that a variant, by default the leader, got wrong most often, or by most."""
+    answer = scoring.ranked_answers(results)[0] if variant is None else scoring.answer_of(results, variant)
+    return hardest(results, answer)
 
 
 def classes(results: xr.Dataset) -> pd.DataFrame:
@@ -262,6 +274,13 @@ def _scores(results: xr.Dataset, tests: Tests, predictions: Predictions) -> dict
         by_person = np.bincount(tests.cluster, _per_test(predictions)) / np.bincount(tests.cluster)
         row |= {"person_std": spread(by_person) if known else np.nan, "people": len(by_person) if known else 0}
     return row
+
+
+def count_groups(results: xr.Dataset) -> int:
+    """How many rows `breakdown` has for each variant."""
+    images = list_tests(results).image
+    columns = tested.other_columns(results)
+    return sum(len(set(columns[name][images].tolist())) for name in _breakdown_columns(results))
 
 
 def _breakdown_columns(results: xr.Dataset) -> list[str]:

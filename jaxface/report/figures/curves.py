@@ -1,5 +1,7 @@
 """Loss against epoch."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -8,7 +10,8 @@ from jaxface.interfaces.progress import PARTS
 from jaxface.report import prose
 from jaxface.report.figures import style, sweeps
 
-MOST_LINES, _MOST_BANDS = 12, 4
+MOST_LINES = 12
+_MOST_BANDS = 4
 
 
 def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axes:
@@ -47,7 +50,7 @@ def curves_by(results: xr.Dataset, key: str, setting: int = 0, ax: Axes | None =
     return _label(ax, results, setting, "training ")
 
 
-def _band(ax: Axes, results: xr.Dataset, part: str, setting: int, colour: str, dashes: str, name: str) -> None:
+def _band(ax: Axes, results: xr.Dataset, part: str, setting: int, colour: str, dashes: Any, name: str) -> None:
     """The mean over folds of each seed that stayed finite, and the range of those."""
     status = results["status"].values[setting]
     stable = ((status != "") & (status != "diverged")).all(axis=0)

@@ -1,24 +1,28 @@
-"""Which figures a report has: they follow from what was swept and what was kept."""
+"""Which figures a report has, and their captions: they follow from what was swept and what was kept."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
-from matplotlib.figure import Figure
 
+from jaxface.errors import some
 from jaxface.report import prose
 from jaxface.report.document import Picture
-from jaxface.report.figures import curves, learnt, scores, style, sweeps
+from jaxface.report.figures import curves, learnt_gallery, scores, style, sweeps
+from jaxface.report.figures.style import Captioned
 from jaxface.report.text import label
 from jaxface.results import tables
-from jaxface.results.answers import ON_TEST, answers, best_settings, variants
-from jaxface.results.artifacts import unpack
+from jaxface.results.answers import ON_TEST, best_settings, ranked_answers, variants
+from jaxface.results.mistakes import hardest
 from jaxface.results.tested import classifies, known_metrics, knows_people, metric_of, predicts
 
-# A figure with its file's name and its caption.
-Figures = Iterator[tuple[Figure, str, str]]
-_MOST_AXES, _MOST_PANELS, _MOST_LINES = 5, 4, 8
+Figures = Iterator[Captioned]
+_MOST_AXES = 5
+_MOST_PANELS = 4
+_MOST_LINES = 8
+_MOST_CLASSES = 200
+_MOST_CLASSES_SIDE_BY_SIDE = 8
+_FACES_TO_A_ROW = 6
 
 
 def warm_up() -> None:
@@ -30,140 +34,235 @@ def warm_up() -> None:
 
 
 class Gallery:
-    """Each method gives the pictures of one section."""
+    """Each public method but `pictures` yields the figures of one part of the page.
+
+    Attributes:
+        answers: from the best variant to the worst.
+        members: the settings of each variant, in the same order.
+    """
 
     def __init__(self, results: xr.Dataset) -> None:
-        self.results, self.variants, self.best = results, variants(results), best_settings(results)
-        self.axes = list(
-            dict.fromkeys(key for members in list(self.variants.values())[:50] for key in prose.swept(results, members))
-        )
+        self.results = results
+        self.answers = ranked_answers(results)
+        self.members = variants(results)
+        if self.answers:
+            self.members = {answer.variant: self.members[answer.variant] for answer in self.answers}
+        self.leader = next(iter(self.members))
 
     def pictures(self, part: str) -> list[Picture]:
         with style.applied():
             return [style.finish(*figure, prose.caveat(self.results)) for figure in getattr(self, part)()]
 
     def answer(self) -> Figures:
-        if not predicts(self.results):
+        results = self.results
+        if not predicts(results):
             return
-        figure, (ax,) = style.panels(
-            1, height=scores.headline_height(tables.settings(self.results).drop_duplicates("variant")) + 0.2
-        )
-        title = metric_of(self.results).title
-        style.legend(figure, scores.headline(self.results, ax))
-        yield figure, "headline", f"The {title} with its 95% interval, beside two baselines on the same folds."
-        if scores.PEOPLE_KEY in prose.swept(self.results):
+        title = metric_of(results).title
+        figure, (ax,) = style.panels(1, height=scores.headline_height(len(self.members)))
+        style.legend(figure, scores.headline(results, ax))
+        caption = f"The {title} with its 95% interval, beside two baselines on the same folds."
+        yield Captioned(figure, "headline", caption + prose.only_leaders(scores.MOST_ROWS, len(self.members)))
+        if scores.PEOPLE_KEY in prose.swept(results):
             figure, (ax,) = style.panels(1, height=2.8)
-            style.legend(figure, scores.learning_curve(self.results, ax))
-            yield figure, "learning-curve", f"The {title} and its 95% interval against the number of training people."
+            style.legend(figure, scores.learning_curve(results, ax))
+            caption = f"The {title} and its 95% interval against the number of training people."
+            yield Captioned(figure, "learning-curve", caption)
 
     def settings(self) -> Figures:
-        results, metrics = self.results, sweeps.main_metrics(self.results)
-        for key in self.axes[:_MOST_AXES] or ["variant"] * (1 < len(self.variants) <= 12):
-            if key == "projection.dims" and len(self.variants) > _MOST_LINES and "features.kind" in results:
-                yield self._dims()
-                continue
-            rivals = ["variant"] * (len(self.variants) > 1) + sorted(
-                self.axes, key=lambda other: other != "train.momentum"
-            )
-            by = next(
-                (other for other in rivals if other != key and self._makes_lines(other, key)),
-                None,
-            )
-            figure, axes = style.panels(len(metrics), height=2.3 if key != "variant" else 2.7)
-            for ax, metric in zip(axes, metrics, strict=True):
-                sweeps.axis(results, key, metric, by, ax)
-            style.legend(figure, axes[0], by and prose.short(by))
-            tied = sweeps.tied_keys(results, key) if key != "variant" else []
-            tied = [other for other in tied if other in self.axes]
-            along = f" These change with it: {', '.join(map(prose.short, tied))}." if tied else ""
-            averaged = " Other swept keys are averaged." if {*rivals} - {key, by, *tied} else ""
-            crosses = " A cross marks diverged runs." if (results["status"] == "diverged").any() else ""
-            yield (
-                figure,
-                _file("by", key),
-                f"Means against {prose.short(key)}, with one standard deviation over seeds.{along}{averaged}{crosses}",
-            )
-        first = next(iter(self.variants.values()))
-        keys = sorted(
-            prose.swept(results, first), key=lambda key: (key != "train.learning_rate", key != "train.momentum")
-        )
-        if len(keys) > 1 and sweeps.is_crossed(results, keys[0], keys[1], first):
-            figure, (ax,) = style.panels(1, height=min(4.0, 1.3 + 0.35 * len(set(prose.values(results, keys[1])))))
-            sweeps.heat_map(results.isel(setting=first), keys[0], keys[1], ax=ax)
-            yield (
-                figure,
-                "heat-map",
-                f"Means over {prose.short(keys[0])} and {prose.short(keys[1])}{self._of_first()}. "
-                "An asterisk marks diverged runs.",
-            )
-
-    def _optimistic(self) -> str:
-        shown = answers(self.results)[:_MOST_PANELS]
-        return " The setting is the best on test, so this is optimistic." * any(a.selection == ON_TEST for a in shown)
+        results = self.results
+        axes = self._axes()
+        if not axes and len(self.members) > 1 and not predicts(results):
+            yield self._against("variant", axes)
+        for key in axes[:_MOST_AXES]:
+            has_many_projections = key == "projection.dims" and len(self.members) > _MOST_LINES
+            drawn = self._dims() if has_many_projections and "features.kind" in results else self._against(key, axes)
+            if key == axes[:_MOST_AXES][-1] and axes[_MOST_AXES:]:
+                left_out = f" Keys of less effect are not drawn: {some(map(prose.short, axes[_MOST_AXES:]))}."
+                drawn = drawn._replace(caption=drawn.caption + left_out)
+            yield drawn
+        yield from self._heat_map()
 
     def confusions(self) -> Figures:
-        if not predicts(self.results):
+        results = self.results
+        if predicts(results) and not classifies(results):
+            yield self._predicted()
+        if not classifies(results) or results.sizes["class"] > _MOST_CLASSES:
             return
-        results, shown, optimistic = self.results, answers(self.results)[:_MOST_PANELS], self._optimistic()
-        if not classifies(results):
-            names = results["target"].values[:_MOST_PANELS].tolist()
-            figure, axes = style.panels(len(names), height=3.0)
-            for ax, name in zip(axes, names, strict=True):
-                scores.predicted(results, name, ax=ax)
-            yield figure, "predicted", f"The first seed's predictions against the truth{self._of_first()}.{optimistic}"
-        elif results.sizes["class"] <= 200:
-            large = results.sizes["class"] > 8
-            figure, axes = style.panels(len(shown := shown[: 1 if large else None]), height=5.0 if large else 2.9)
-            for ax, answer in zip(axes, shown, strict=True):
-                scores.confusion(results, answer.variant, ax).set_title(
-                    label(answer.variant) if len(self.variants) > 1 else ""
-                )
-            yield (
-                figure,
-                "confusion",
-                f"The percentage of each class's test images that was given each class.{optimistic}",
-            )
+        is_large = results.sizes["class"] > _MOST_CLASSES_SIDE_BY_SIDE
+        shown = self.answers[: 1 if is_large else _MOST_PANELS]
+        figure, axes = style.panels(len(shown), height=5.0 if is_large else 2.9)
+        for ax, answer in zip(axes, shown, strict=True):
+            scores.confusion(results, answer.variant, ax)
+            if len(self.answers) > 1:
+                ax.set_title(label(answer.variant))
+        caption = "The percentage of each class's test images that was given each class."
+        caption += prose.only_leaders(len(shown), len(self.answers))
+        yield Captioned(figure, "confusion", caption + self._optimism(len(shown)))
 
     def breakdown(self) -> Figures:
-        results, optimistic = self.results, self._optimistic()
-        if "breakdown" in tables.files(results):
-            groups = tables.breakdown(results).drop_duplicates(["column", "group"])
-            figure, (ax,) = style.panels(1, height=scores.headline_height(groups))
-            scores.breakdown(results, ax=ax)
-            caption = (
-                f"The {metric_of(results).title} and its 95% interval by the data's other columns{self._of_first()}."
-            )
-            yield figure, "breakdown", caption + optimistic
+        results = self.results
+        if "breakdown" not in tables.files(results):
+            return
+        groups = tables.count_groups(results)
+        figure, (ax,) = style.panels(1, height=scores.headline_height(groups) - 0.2)
+        scores.breakdown(results, variant=self.leader, ax=ax)
+        caption = f"The {metric_of(results).title} and its 95% interval by the data's other columns{self._whose()}"
+        if groups > scores.MOST_ROWS:
+            caption += f" The first {scores.MOST_ROWS} of {groups} groups."
+        yield Captioned(figure, "breakdown", caption)
 
     def people(self) -> Figures:
-        results, optimistic = self.results, self._optimistic()
-        if predicts(results) and knows_people(results):
-            figure, (ax,) = style.panels(1, height=2.4)
-            scores.people(results, ax=ax)
-            yield (
-                figure,
-                "people",
-                f"The {known_metrics(results)[0].title} for each person{self._of_first()}; "
-                f"the dashed line is the mean.{optimistic}",
-            )
+        results = self.results
+        if not predicts(results) or not knows_people(results):
+            return
+        figure, (ax,) = style.panels(1, height=2.4)
+        scores.people(results, self.leader, ax)
+        caption = f"The {known_metrics(results)[0].title} for each person{self._whose()} The dashed line is the mean."
+        yield Captioned(figure, "people", caption)
+
+    def mistakes(self) -> Figures:
+        """The faces were kept for the leader of the whole run, so a selection of it may have only some."""
+        results = self.results
+        if "hardest_face" not in results:
+            return
+        kept = dict(zip(results["hardest_image"].values.tolist(), results["hardest_face"].values, strict=True))
+        table = hardest(results, self.answers[0])
+        table = table[table["image"].isin(kept)]
+        if table.empty:
+            return
+        if classifies(results):
+            titles = (table["label"] + " → " + table["mistaken_for"]).tolist()
+            meaning = "its true class → the class that it was most often given"
+        else:
+            titles = [f"off by {error:.3g}" for error in table["error"]]
+            meaning = "its mean absolute error"
+        faces = np.stack([kept[image] for image in table["image"]])
+        rows = -(-len(faces) // _FACES_TO_A_ROW)
+        tile_height = np.clip(1.25 * faces.shape[1] / faces.shape[2], 0.6, 1.9)
+        figure, (ax,) = style.panels(1, height=rows * tile_height)
+        style.mosaic(ax, faces, _FACES_TO_A_ROW, titles, vmin=0, vmax=255)
+        caption = f"The images of that table as the model saw them, each under {meaning}{self._whose()}"
+        yield Captioned(figure, "mistakes", caption)
 
     def training(self) -> Figures:
         results = self.results
-        trained = [setting for setting in self.best.values() if results["form"].values[setting]][:_MOST_PANELS]
+        best = best_settings(results)
+        trained = [best[variant] for variant in self.members if results["form"].values[best[variant]]]
         if not trained or "train_curve" not in results:
             return
-        figure, axes = style.panels(len(trained), height=2.8 if len(trained) == 1 else 2.4)
-        for ax, setting in zip(axes, trained, strict=True):
-            curves.curves(results, setting, ax).set_title(self._title(setting, 100 if len(trained) == 1 else 44))
+        shown = trained[:_MOST_PANELS]
+        figure, axes = style.panels(len(shown), height=2.8 if len(shown) == 1 else 2.4)
+        for ax, setting in zip(axes, shown, strict=True):
+            curves.curves(results, setting, ax)
+            if results.sizes["setting"] > 1:
+                ax.set_title(label(prose.describe(results, setting), 100 if len(shown) == 1 else 44))
         style.legend(figure, max(axes, key=lambda ax: len(ax.lines)))
-        caption = (
-            "Loss during training: the mean and range over seeds, each averaged over folds. "
-            "A run that has stopped keeps its last value."
-        )
+        sentences = ["Loss during training: the mean and range over seeds, each averaged over folds."]
+        if results.sizes["setting"] > len(self.members):
+            sentences.append("A panel is of its variant's best setting on the test set.")
+        if prose.stopped_early(results):
+            sentences.append("A run that has stopped keeps its last value.")
         if "truth" in results:
-            caption += " Built-in losses are taken on standardised values, and not in the columns' units."
-        yield figure, "curves", caption
-        members = self.variants[results["variant"].values[trained[0]]]
+            sentences.append("Built-in losses are taken on standardised values, and not in the columns' units.")
+        yield Captioned(figure, "curves", " ".join(sentences) + prose.only_leaders(len(shown), len(trained)))
+        yield from self._curves_by(trained[0])
+
+    def learnt(self) -> Figures:
+        return learnt_gallery.figures(self.results, self.members)
+
+    def _axes(self) -> list[str]:
+        """The keys that vary within a variant, with the greatest effect first. One stands for those tied to it."""
+        results = self.results
+        keys = dict.fromkeys(key for members in self.members.values() for key in prose.swept(results, members))
+        metric = sweeps.main_metrics(results)[0]
+        axes: list[str] = []
+        for key in sorted(keys, key=lambda key: -sweeps.effect(results, key, metric)):
+            is_told = any(key in sweeps.tied_keys(results, other) for other in axes)
+            if not is_told or sweeps.is_drawn(results, key):
+                axes.append(key)
+        return axes
+
+    def _against(self, key: str, axes: list[str]) -> Captioned:
+        """Some metrics against one key, with a line for each variant or for each value of another key."""
+        results = self.results
+        rivals = [other for other in axes if other != key]
+        rivals.sort(key=lambda other: other != "train.momentum")
+        if len(self.members) > 1 and key != "variant":
+            rivals.insert(0, "variant")
+        by = next((other for other in rivals if self._makes_lines(other, key)), None)
+        metrics = sweeps.telling_metrics(results, key)
+        figure, panels = style.panels(len(metrics), 3 if len(metrics) == 3 else 2, height=2.4)
+        for ax, metric in zip(panels, metrics, strict=True):
+            sweeps.axis(results, key, metric, by, ax)
+        style.legend(figure, panels[0], by and prose.short(by))
+
+        has_seeds = ((results["status"].values[:, 0] != "").sum(axis=1) > 1).any()
+        bars = ", with one standard deviation over seeds" if has_seeds else ""
+        sentences = [f"Means against {prose.short(key)}{bars}."]
+        tied = [] if key == "variant" else sweeps.tied_keys(results, key)
+        if tied:
+            sentences.append(f"These change with it: {', '.join(map(prose.short, tied))}.")
+        if averaged := [other for other in rivals if other != by and other not in tied]:
+            sentences.append(f"They are averaged over {', '.join(map(prose.short, averaged))}.")
+        if self._has_diverged():
+            sentences.append("A cross marks diverged runs.")
+        if "partiality" in metrics:
+            sentences.append(prose.PARTIALITY)
+        return Captioned(figure, _file("by", key), " ".join(sentences))
+
+    def _makes_lines(self, by: str, key: str) -> bool:
+        is_few = len(set(prose.values(self.results, by))) <= _MOST_LINES
+        return is_few and (by == "variant" or sweeps.is_crossed(self.results, key, by))
+
+    def _heat_map(self) -> Figures:
+        members = self.members[self.leader]
+        results = self.results.isel(setting=members)
+        metric = sweeps.main_metrics(results)[0]
+        keys = sorted(prose.swept(results), key=lambda key: -sweeps.effect(results, key, metric))
+        keys.sort(key=lambda key: (key != "train.learning_rate", key != "train.momentum"))
+        crossed = [key for key in keys[1:] if sweeps.is_crossed(results, keys[0], key)]
+        if not crossed:
+            return
+        across, down = keys[0], crossed[0]
+        figure, (ax,) = style.panels(1, height=min(4.0, 1.3 + 0.35 * len(set(prose.values(results, down)))))
+        sweeps.heat_map(results, across, down, ax=ax)
+        caption = f"Means over {prose.short(across)} and {prose.short(down)}{self._whose(is_selected=False)}"
+        if self._has_diverged():
+            caption += " An asterisk marks diverged runs."
+        yield Captioned(figure, "heat-map", caption)
+
+    def _dims(self) -> Captioned:
+        results = self.results
+        kinds = results["features.kind"].values
+        by = "projection.kind" if "projection.kind" in results else None
+        figure, axes = style.panels(len(set(kinds)), 3, height=3.0)
+        for ax, kind in zip(axes, dict.fromkeys(kinds), strict=True):
+            sweeps.axis(results.isel(setting=np.flatnonzero(kinds == kind)), "projection.dims", by=by, ax=ax)
+            ax.set_title(label(kind))
+            if ax is not axes[0]:
+                ax.sharey(axes[0])
+                ax.set_ylabel("")
+        axes[0].autoscale(axis="y")
+        style.legend(figure, axes[0])
+        caption = "The test score against the number of dimensions asked for; a method with fewer uses all that it has."
+        return Captioned(figure, _file("by", "projection.dims"), caption)
+
+    def _predicted(self) -> Captioned:
+        names = self.results["target"].values.tolist()
+        shown = names[:_MOST_PANELS]
+        figure, axes = style.panels(len(shown), height=3.0)
+        for ax, name in zip(axes, shown, strict=True):
+            scores.predicted(self.results, name, self.leader, ax)
+        caption = f"The first seed's predictions against the truth{self._whose()} A larger dot stands for more images."
+        if len(shown) < len(names):
+            caption += f" The first {len(shown)} of {len(names)} columns."
+        if len(self.answers[0].predictions.truth) >= scores.MOST_POINTS:
+            caption += " It shows an even sample of the tests."
+        return Captioned(figure, "predicted", caption)
+
+    def _curves_by(self, setting: int) -> Figures:
+        results = self.results
+        members = self.members[results["variant"].values[setting]]
         drawn: list[str] = []
         for key in sorted(prose.swept(results, members), key=lambda key: not key.startswith("train."))[:2]:
             if key in drawn:
@@ -172,130 +271,25 @@ class Gallery:
             drawn += changing
             names = [prose.short(name) for name in changing]
             figure, (ax,) = style.panels(1, height=3.0)
-            style.legend(figure, curves.curves_by(results, key, trained[0], ax), ", ".join(names))
-            yield (
-                figure,
-                _file("curves-by", key),
-                f"Training loss for each {' and '.join(names)}, with the other keys as in "
-                f"setting {results['setting'].values[trained[0]]}.",
-            )
+            style.legend(figure, curves.curves_by(results, key, setting, ax), ", ".join(names))
+            number = results["setting"].values[setting]
+            caption = f"Training loss for each {' and '.join(names)}, with the other keys as in setting {number}."
+            if (count := len(set(prose.values(results, key)[members]))) > curves.MOST_LINES:
+                caption += f" It shows {len(ax.lines)} of {count} values."
+            yield Captioned(figure, _file("curves-by", key), caption)
 
-    def learnt(self) -> Figures:
-        yield from self._weights()
-        yield from self._grid(
-            "embedding",
-            learnt.embedding,
-            "The first two dimensions of each projection on the first fold. "
-            "Faint dots are training images; outlined marks are held out.",
-        )
-        yield from self._grid(
-            "distances",
-            learnt.distances,
-            "Distances from held-out to training images in each projection, on the first fold.",
-        )
-        if bases := list(unpack(self.results, "basis").items())[:10]:
-            figure, axes = style.panels(len(bases), 1 if len(bases) < 3 else 2, height=1.6 if len(bases) < 3 else 0.95)
-            for ax, (setting, tiles) in zip(axes, bases, strict=True):
-                learnt.signed_tiles(ax, tiles, 6)
-                ax.set_title(self._front(setting))
-            yield figure, "basis", "The leading basis vectors of each projection as images; mid-grey is zero."
-        for setting in list(unpack(self.results, "windows"))[:1]:
-            names = self.results["class"].values[:12]
-            figure, axes = style.panels(len(names), 4, height=2.1)
-            for i, (ax, name) in enumerate(zip(axes, names, strict=True)):
-                learnt.windows(self.results, setting, i, ax)
-                ax.set_title(label(name, 20))
-            yield (
-                figure,
-                "windows",
-                "The windows that boosting picked for each class, on the mean training face. Earlier picks are bolder.",
-            )
-        yield from self._faces()
+    def _has_diverged(self) -> bool:
+        return bool((self.results["status"].values == "diverged").any())
 
-    def _makes_lines(self, by: str, key: str) -> bool:
-        is_few = len(set(prose.values(self.results, by))) <= _MOST_LINES
-        return is_few and (by == "variant" or sweeps.is_crossed(self.results, key, by))
+    def _whose(self, is_selected: bool = True) -> str:
+        """The end of a caption's sentence about the leader. `is_selected` is for a view of its chosen settings."""
+        whose = prose.for_leader(self.answers) if self.answers else ""
+        return f"{whose}.{self._optimism(1) if is_selected else ''}"
 
-    def _weights(self) -> Figures:
-        outputs = unpack(self.results, "output_weights")
-        for number, setting in enumerate(list(unpack(self.results, "first_weights"))[:3]):
-            figure, axes = style.panels(1 + (setting in outputs), height=2.6)
-            learnt.weights(self.results, setting, axes[0])
-            if setting in outputs:
-                learnt.output_weights(self.results, setting, axes[1])
-            beside = ", beside the output layer's weights" * (setting in outputs)
-            which = f" ({prose.describe(self.results, setting)})" * (self.results.sizes["setting"] > 1)
-            yield (
-                figure,
-                "weights" + f"-{number + 1}" * bool(number),
-                f"The first layer's weights as images{beside}, for the first seed and fold{which}. Mid-grey is zero.",
-            )
-
-    def _grid(self, kind: str, draw: Callable[..., Any], caption: str) -> Figures:
-        """A panel for each projection, with representations side by side."""
-        if not (settings := list(unpack(self.results, kind))):
-            return
-        kinds = [prose.resolved(self.results, setting)["features"]["kind"] for setting in settings]
-        order = sorted(range(len(kinds)), key=lambda i: kinds[:i].count(kinds[i]))
-        columns = len(set(kinds)) if 1 < len(set(kinds)) <= 4 else min(len(kinds), 3)
-        figure, axes = style.panels(
-            len(settings), columns, height=3.2 if columns == 1 else 1.5 if kind == "embedding" else 1.1
-        )
-        for ax, i in zip(axes, order, strict=True):
-            draw(self.results, settings[i], ax).set_title(self._front(settings[i]))
-        style.legend(figure, axes[0])
-        yield figure, kind, caption
-
-    def _faces(self) -> Figures:
-        faces = {
-            prose.resolved(self.results, s)["features"]["scaling"]: face
-            for s, face in unpack(self.results, "scaled_face").items()
-        }
-        if faces:
-            figure, axes = style.panels(len(faces), 5, height=1.9)
-            for ax, (scaling, face) in zip(axes, faces.items(), strict=True):
-                figure.colorbar(style.mosaic(ax, face[None], 1), ax=ax, location="bottom")
-                ax.set_title(scaling)
-            yield figure, "scaled-face", "One held-out face under each scaling."
-        for setting, tiles in list(unpack(self.results, "rebuilt_face").items())[:1]:
-            figure, (ax,) = style.panels(1, height=1.3)
-            counts = learnt.artifact(self.results, "rebuilt_counts", setting).astype(int)
-            style.mosaic(ax, tiles, 7, ["original", *counts], vmin=0, vmax=255)
-            yield (figure, "rebuilt-face", "A held-out face, rebuilt from fewer and fewer principal components.")
-
-    def _dims(self) -> tuple[Figure, str, str]:
-        kinds = self.results["features.kind"].values
-        figure, axes = style.panels(len(set(kinds)), 3, height=3.0)
-        for ax, kind in zip(axes, dict.fromkeys(kinds), strict=True):
-            by = "projection.kind" if "projection.kind" in self.results else None
-            sweeps.axis(
-                self.results.isel(setting=np.flatnonzero(kinds == kind)), "projection.dims", by=by, ax=ax
-            ).set_title(kind)
-            if ax is not axes[0]:
-                ax.sharey(axes[0])
-                ax.set_ylabel("")
-        axes[0].autoscale(axis="y")
-        style.legend(figure, axes[0])
-        return (
-            figure,
-            _file("by", "projection.dims"),
-            "The test score against the number of dimensions asked for; a method with fewer uses all that it has.",
-        )
-
-    def _front(self, setting: int) -> str:
-        keys = prose.resolved(self.results, setting)
-        name = (
-            self.results["variant"].values[setting]
-            if len(self.variants) > 1
-            else f"{keys['features']['kind']}, {keys['projection']['kind']}"
-        )
-        return label(name, 30)
-
-    def _title(self, setting: int, most: int) -> str:
-        return label(prose.describe(self.results, setting), most) if self.results.sizes["setting"] > 1 else ""
-
-    def _of_first(self) -> str:
-        return f", for “{next(iter(self.variants))}”" if len(self.variants) > 1 else ""
+    def _optimism(self, shown: int) -> str:
+        if any(answer.selection == ON_TEST for answer in self.answers[:shown]):
+            return " The setting is the best on test, so this is optimistic."
+        return ""
 
 
 def _file(prefix: str, key: str) -> str:

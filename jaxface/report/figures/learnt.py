@@ -12,6 +12,8 @@ from jaxface.report.figures import style
 from jaxface.results.artifacts import unpack
 from jaxface.results.tested import classifies
 
+MOST_CLASSES = 24
+
 
 def artifact(results: xr.Dataset, kind: str, setting: int | None) -> np.ndarray:
     kept = unpack(results, kind)
@@ -33,6 +35,12 @@ def weights(results: xr.Dataset, setting: int | None = None, ax: Axes | None = N
     return ax
 
 
+def basis(results: xr.Dataset, setting: int, ax: Axes) -> Axes:
+    tiles = artifact(results, "basis", setting)
+    signed_tiles(ax, tiles, len(tiles))
+    return ax
+
+
 def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
     values = artifact(results, "output_weights", setting).T
     peak = abs(values).max() or 1
@@ -44,12 +52,11 @@ def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
 def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
     """The first two dimensions of a projection: faint dots for training images, outlined marks for held-out ones."""
     ax, (x, y, label, held_out) = style.axes(ax), artifact(results, "embedding", setting).T
-    for i, name in enumerate(results["class"].values[:24]):
-        look, train, test = (
-            style.line(i, linestyle="none"),
-            (label == i) & (held_out == 0),
-            (label == i) & (held_out == 1),
-        )
+    names = results["class"].values[:MOST_CLASSES]
+    for i, name in enumerate(names):
+        look = style.class_dots(names, i)
+        train = (label == i) & (held_out == 0)
+        test = (label == i) & (held_out == 1)
         ax.plot(x[train], y[train], **look, markersize=2, alpha=0.35, markeredgewidth=0)
         ax.plot(
             x[test],

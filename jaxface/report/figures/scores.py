@@ -12,30 +12,35 @@ from jaxface.errors import InputError, suggest
 from jaxface.interfaces.metrics import METRICS, NO_ANSWER
 from jaxface.report.figures import style
 from jaxface.report.text import axis_title, label, scale_of
-from jaxface.results import tables, tested
-from jaxface.results.answers import Answer, answers, variants
+from jaxface.results import leaders, tables, tested
+from jaxface.results.answers import answer_of, variants
 
 PEOPLE_KEY = "train.people"
-_MOST_VARIANTS = 40
-_MOST_POINTS = 3000
+MOST_ROWS = 40
+_MOST_PEOPLE_NAMED = 30
+MOST_POINTS = 3000
+_DOT_AREA = 9
 _LEAST_ERROR_SHOWN = 1e-9
 _GREY = "#666666"
 
 
 def headline(results: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """Each variant's metric and 95% interval, beside the baselines."""
-    return draw_headline(tables.headline(results), tables.baselines(results), style.axes(ax))
+    """Each variant's metric and 95% interval, from best to worst, beside the baselines."""
+    return draw_headline(tables.ranking(results), tables.baselines(results), style.axes(ax))
 
 
-def headline_height(table: pd.DataFrame) -> float:
-    return 0.9 + 0.22 * min(len(table), _MOST_VARIANTS)
+def headline_height(rows: int) -> float:
+    return 1.1 + 0.2 * min(rows, MOST_ROWS)
 
 
-def draw_headline(table: pd.DataFrame, baselines: pd.DataFrame, ax: Axes) -> Axes:
-    table = table[:_MOST_VARIANTS]
+def draw_headline(ranked: pd.DataFrame, baselines: pd.DataFrame, ax: Axes) -> Axes:
+    table = ranked[:MOST_ROWS]
     metric = METRICS[table["metric"].iloc[0]]
     scale = scale_of(metric)
     draw_intervals(table, table["variant"].tolist(), ax)
+    if (behind := np.flatnonzero(table["standing"] == leaders.BEHIND)).size:
+        hollow: dict[str, Any] = {"color": style.COLOURS[0], "markerfacecolor": "white", "markersize": 6}
+        ax.plot(scale * table["value"].iloc[behind], behind, "o", **hollow, **style.named("behind the leader"))
     if (table["settings"] > 1).any():
         optimistic = scale * table["best_on_test"].where(table["settings"] > 1)
         look: dict[str, Any] = {"color": style.COLOURS[1], "fillstyle": "none", "markersize": 8}
@@ -56,10 +61,10 @@ def draw_intervals(table: pd.DataFrame, names: Sequence[str], ax: Axes) -> Axes:
     if table["value"].notna().any():
         name = style.named(f"{metric.title}, 95% interval")
         ax.plot(scale * table["value"], rows, "o", color=style.COLOURS[0], markersize=6, **name)
-    style.name_ticks(ax, "y", names, _MOST_VARIANTS)
+    style.name_ticks(ax, "y", names, MOST_ROWS)
     ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=f"test {axis_title(metric)}")
     if metric.scale == "share":
-        ax.set_xlim(0, 101)
+        ax.set_xlim(0, 102)
     return ax
 
 
@@ -68,7 +73,7 @@ def breakdown(
 ) -> Axes:
     """A variant's metric and interval for each value of another column, or of every column with a few values."""
     table = tables.breakdown(results, column)
-    table = table[table["variant"] == _answer(results, variant).variant][:_MOST_VARIANTS]
+    table = table[table["variant"] == answer_of(results, variant).variant][:MOST_ROWS]
     names = table["column"] + ": " + table["group"].replace("", "(blank)")
     return draw_intervals(table, names.tolist(), style.axes(ax))
 
@@ -93,7 +98,7 @@ def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 def confusion(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
     """The share of each class's test images that was given each class."""
-    truth, given, _, count = _answer(results, variant).predictions
+    truth, given, _, count = answer_of(results, variant).predictions
     if given is None:
         raise InputError("only classes have a confusion matrix; for values, use plots.predicted.")
     ax, names = style.axes(ax), results["class"].values
@@ -114,12 +119,14 @@ def predicted(
     if not names or target not in (None, *names):
         raise InputError(f"there is no regression target {target!r}; {suggest(target, names)}")
     ax, output = style.axes(ax), names.index(target or names[0])
-    truth, _, scores, _ = _answer(results, variant).predictions
+    truth, _, scores, _ = answer_of(results, variant).predictions
     assert scores is not None
-    step = 1 + len(truth) // _MOST_POINTS
+    step = 1 + len(truth) // MOST_POINTS
     truth, given = truth[::step, output], scores[0, ::step, output]
-    opacity = np.clip(300 / len(truth), 0.12, 0.7)
-    ax.plot(truth, given, "o", color=style.COLOURS[0], markersize=3, markeredgewidth=0, alpha=opacity, rasterized=True)
+    points, counts = np.unique(np.c_[truth, given], axis=0, return_counts=True)
+    areas = np.maximum(_DOT_AREA * counts / np.sqrt(counts.max()), _DOT_AREA / 2)  # many may share one point
+    opacity = np.clip(300 / len(points), 0.12, 0.7)
+    ax.scatter(*points.T, s=areas, color=style.COLOURS[0], linewidths=0, alpha=opacity, rasterized=True)
     ax.plot([truth.min(), truth.max()], [truth.min(), truth.max()], color=_GREY, linestyle="--", linewidth=1)
     ax.set(xlabel=f"true {label(names[output])}", ylabel=f"predicted {label(names[output])}")
     return ax
@@ -128,18 +135,15 @@ def predicted(
 def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
     """Each person's accuracy or mean absolute error, from the lowest; the dashed line is the mean over images."""
     ax, metric, table = style.axes(ax), tested.known_metrics(results)[0], tables.people(results)
-    table = table[table["variant"] == _answer(results, variant).variant].sort_values(metric.name, kind="stable")
+    table = table[table["variant"] == answer_of(results, variant).variant].sort_values(metric.name, kind="stable")
     values = scale_of(metric) * table[metric.name].to_numpy()
-    ax.plot(np.arange(len(values)), values, "o", color=style.COLOURS[0], clip_on=False)
+    if len(values) <= _MOST_PEOPLE_NAMED:
+        ax.plot(np.arange(len(values)), values, "o", color=style.COLOURS[0], clip_on=False)
+        style.name_ticks(ax, "x", table["subject"].tolist(), _MOST_PEOPLE_NAMED)
+    else:
+        ax.plot(np.arange(len(values)) + 1, values, drawstyle="steps-mid", color=style.COLOURS[0], clip_on=False)
+        ax.set(xlim=(0, len(values) + 1), xlabel=f"the {len(values):,} people, in order of their {metric.title}")
     ax.axhline(np.average(values, weights=table["tests"]), color=_GREY, linestyle="--", linewidth=1)
-    style.name_ticks(ax, "x", table["subject"].tolist())
     ax.set(ylabel=f"test {axis_title(metric)}")
     ax.set_ylim(0, 100 if metric.scale == "share" else None)
     return ax
-
-
-def _answer(results: xr.Dataset, variant: str | None) -> Answer:
-    found = {answer.variant: answer for answer in answers(results)}
-    if variant is not None and variant not in found:
-        raise InputError(f"there is no variant {variant!r}; {suggest(variant, found)}")
-    return found[variant] if variant is not None else next(iter(found.values()))

@@ -2,10 +2,11 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -21,12 +22,23 @@ from jaxface.report.text import label
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
 MARKERS = "os^Dv<>Ph"
 WIDTH = 6.4
+_DASHES = ("-", (0, (4, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (2, (2, 4)), (0, (8, 5)), (3, (1, 4)), (0, (3, 1, 1, 4)))
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+_FEWEST_ORDERED = 5
 _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
 _RC: Any = {
     "font.size": 9, "axes.titlesize": 9, "legend.fontsize": 8, "legend.frameon": False, "figure.dpi": 160,
     "axes.spines.top": False, "axes.spines.right": False, "lines.markersize": 4, "lines.linewidth": 1.4,
     "pdf.fonttype": 42, "text.usetex": False, "text.parse_math": True, "axes.formatter.useoffset": False,
 }  # fmt: skip
+
+
+class Captioned(NamedTuple):
+    """A figure, its files' name and its caption."""
+
+    figure: Figure
+    name: str
+    caption: str
 
 
 @contextmanager
@@ -38,9 +50,20 @@ def applied() -> Iterator[None]:
         yield
 
 
-def line(index: int, linestyle: str | None = None) -> dict[str, Any]:
-    dashes = linestyle or ("-", "--", ":")[index // len(COLOURS) % 3]
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "linestyle": dashes}
+def line(index: int) -> dict[str, Any]:
+    """Each line has dashes of its own and hollow markers, so that one which coincides with another hides none."""
+    return dots(index) | {"linestyle": _DASHES[index % len(_DASHES)], "fillstyle": "none", "markersize": 5}
+
+
+def dots(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "linestyle": "none"}
+
+
+def class_dots(names: np.ndarray, index: int) -> dict[str, Any]:
+    """Classes that are numbers, such as angles, take their colours in order."""
+    if len(names) < _FEWEST_ORDERED or not all(map(_NUMBER.fullmatch, names)):
+        return dots(index)
+    return dots(index) | {"color": mpl.colormaps["viridis"](index / (len(names) - 1))}
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -77,7 +100,7 @@ def log_scale(ax: Axes, which: str, ticks: Sequence[float] | None = None) -> Non
 def name_ticks(ax: Axes, which: str, names: Sequence[object] | np.ndarray, most: int = 30) -> None:
     """Label positions 0, 1, ... with names, leaving some out where they would overlap."""
     positions = range(0, len(names), math.ceil(len(names) / most))
-    labels = [label(names[i], 40 if which == "y" else 22) for i in positions]
+    labels = [label(names[i], 48 if which == "y" else 22) for i in positions]
     crowded = which == "x" and len(labels) * (1 + max(map(len, labels))) > 13 * ax.bbox.width / ax.figure.dpi
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     getattr(ax, f"set_{which}ticks")(positions, labels, **slant)
@@ -130,9 +153,15 @@ def legend(figure: Figure, ax: Axes, title: str | None = None) -> None:
     handles = [artist for artist in (*ax.lines, *ax.collections, *ax.patches) if artist.get_gid()]
     names = [str(handle.get_gid()) for handle in handles]
     if handles:
-        columns = max(1, min(len(names), 84 // (8 + max(map(len, names)))))
+        columns = max(1, min(len(names), 92 // (10 + max(map(len, names)))))
         figure.legend(
-            handles, names, loc="outside upper center", ncols=columns, title=title and label(title), title_fontsize=8
+            handles,
+            names,
+            loc="outside upper center",
+            ncols=columns,
+            title=title and label(title),
+            title_fontsize=8,
+            handlelength=3,
         )
 
 

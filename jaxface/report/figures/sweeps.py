@@ -10,21 +10,41 @@ from matplotlib.axes import Axes
 from jaxface.report import prose
 from jaxface.report.figures import style
 from jaxface.report.text import is_share, metric_name
-from jaxface.results.answers import per_seed
+from jaxface.results.answers import over_seeds, per_seed
 from jaxface.results.tested import has_tests, metric_of
+
+_MOST_METRICS = 4
+_LEAST_EFFECTS = {"seconds": 0.5, "partiality": 0.1}
 
 
 def main_metrics(results: xr.Dataset) -> list[str]:
     """Up to four, the most telling first."""
     names = results.attrs["metrics"].split()
-    held_out = [name for name in names if name.startswith("test_")]
+    scores = [name for name in names if name.startswith("test_")]
     if has_tests(results):
-        held_out = list(dict.fromkeys([metric_of(results).column, *held_out]))
-    return [
-        *(held_out or [name for name in names if name.startswith("train_")]),
-        *({"partiality"} & set(names)),
-        "seconds",
-    ][:4]
+        scores = list(dict.fromkeys([metric_of(results).column, *scores]))
+    scores = scores or [name for name in names if name.startswith("train_")]
+    return [*scores, *({"partiality"} & set(names)), "seconds"][:_MOST_METRICS]
+
+
+def effect(results: xr.Dataset, key: str, metric: str) -> float:
+    """How far apart a metric's means are over a key's values, as a share of the largest."""
+    by_setting = pd.Series(over_seeds(results, metric)[0])
+    values = prose.values(results, key)
+    means = by_setting[values != ""].groupby(values[values != ""]).mean()
+    largest = abs(means).max()
+    return float((means.max() - means.min()) / largest) if 0 < largest < np.inf else 0.0
+
+
+def telling_metrics(results: xr.Dataset, key: str) -> list[str]:
+    """The main metric, and those of the others that a key changes.
+
+    A fit in closed form is timed with whatever work it shares, so only training's seconds are drawn.
+    """
+    first, *others = main_metrics(results)
+    if not (results["form"].values != "").all():
+        others = [name for name in others if name != "seconds"]
+    return [first, *(name for name in others if effect(results, key, name) > _LEAST_EFFECTS.get(name, 0))]
 
 
 def is_crossed(results: xr.Dataset, first: str, second: str, members: np.ndarray | slice = slice(None)) -> bool:
@@ -53,10 +73,8 @@ def axis(
     Points are means over the other keys, and bars one standard deviation over seeds. A cross marks divergence.
     """
     ax, metric = style.axes(ax), metric or main_metrics(results)[0]
-    names, lines = (
-        prose.values(results, key),
-        prose.values(results, by) if by else np.full(results.sizes["setting"], ""),
-    )
+    names = prose.values(results, key)
+    lines = prose.values(results, by) if by else np.full(results.sizes["setting"], "")
     numeric, order = results[key].dtype.kind in "if", [name for name in dict.fromkeys(names) if name]
     place = {name: float(name) if numeric else i for i, name in enumerate(order)}
     seeds, ran = _scaled(results, metric), results["status"].values[:, 0] != ""
@@ -72,7 +90,9 @@ def axis(
         x, values = (np.array(list(groups)), np.array([seeds[members].mean(axis=0) for members in groups.values()]))
         mean, std = values.mean(axis=1), values.std(axis=1, ddof=min(1, values.shape[1] - 1))
         # Values that were drawn at random come with other drawn values, so no line joins them.
-        look = style.line(i) if numeric and not _range_kind(results, key) else style.line(i, linestyle="none")
+        look = style.line(i)
+        if not numeric or is_drawn(results, key):
+            look["linestyle"] = "none"
         every = 1 if look["linestyle"] == "none" else max(1, len(x) // 30)
         ax.vlines(x, mean - std, mean + std, color=look["color"], linewidth=1)
         ax.plot(x, mean, **look, **(style.named(line or "not used") if by else {}), markevery=every)
@@ -105,7 +125,7 @@ def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax:
     np.add.at(counts, (rows, columns), 1)
     np.add.at(failures, (rows, columns), (results["status"].values == "diverged").sum(axis=(1, 2)))
     means = totals / np.where(counts, counts, np.nan)
-    texts = np.where(np.isnan(means), "", np.char.mod("%.1f" if is_share(metric) else "%.2g", means))
+    texts = np.where(np.isnan(means), "", np.char.mod("%.1f" if is_share(metric) else "%.3g", means))
     image = style.cells(
         ax, means, np.char.add(texts, np.where(failures, "*", "")), cmap="cividis", aspect="auto", origin="lower"
     )
@@ -114,6 +134,11 @@ def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax:
     style.name_ticks(ax, "y", [_rounded(name) for name in down], 14)
     ax.set(xlabel=prose.short(x), ylabel=prose.short(y))
     return ax
+
+
+def is_drawn(results: xr.Dataset, key: str) -> bool:
+    """Whether a key's values were drawn at random."""
+    return _range_kind(results, key) is not None
 
 
 def _range_kind(results: xr.Dataset, key: str) -> str | None:
