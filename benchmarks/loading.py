@@ -13,11 +13,11 @@ from common import cmu_archive, fresh_folder, main, process, row, seconds, table
 from PIL import Image
 
 import jaxface
-from jaxface.data import thumbnails
-from jaxface.data.copies import find_copies
-from jaxface.data.decode import open_image
-from jaxface.data.detect import find_faces, load_detector
-from jaxface.data.faults import try_each
+from jaxface.data.copies import thumbnails
+from jaxface.data.copies.groups import find_copies
+from jaxface.data.detection.detect import find_faces, load_detector
+from jaxface.data.images.decode import open_image
+from jaxface.data.images.faults import try_each
 
 TIMED = "import sys, time, numpy as np; {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
 OURS = TIMED.format("from jaxface import load; import rich.console", "load(sys.argv[1]).images(48, 64)")

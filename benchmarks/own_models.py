@@ -103,7 +103,7 @@ def adam():
 
 
 if __name__ == "__main__":
-    from jaxface import devices
+    from jaxface.compute import devices
 
     devices.mesh()
     main(full_batches, mini_batches, adam)

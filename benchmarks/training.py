@@ -59,7 +59,7 @@ def matrix_peak():
     """GFLOP/s of the best float32 product that JAX reaches here, with every device busy."""
     import jax
 
-    from jaxface import devices
+    from jaxface.compute import devices
 
     rates = []
     for size in (256, 512, 1024, 2048):

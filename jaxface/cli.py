@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from jaxface import __version__
+from jaxface.base.errors import InputError
+from jaxface.base.terminal import one_line, say, set_stdout_encoding
 from jaxface.engine.compile_cache import keep_compiled_programs
-from jaxface.errors import InputError
-from jaxface.system import one_line, say, set_stdout_encoding
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one key; repeatable.")]
@@ -56,14 +56,14 @@ def run(
     parsed = read_sweep(sweep, parse_overrides(assignments or ()))
 
     from jaxface.results.folder import default_folder
-    from jaxface.study import prepare
+    from jaxface.running.study import prepare
 
     study = prepare(parsed, data)
     out = out or default_folder(parsed.name, study.identity)
     study.announce()
 
-    from jaxface import experiment
     from jaxface.report.terminal import print_results
+    from jaxface.running import experiment
 
     if dry_run:
         print(experiment.describe_plan(study, out, memory))

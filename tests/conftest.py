@@ -24,14 +24,14 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def one_device_for_each_core():
-    from jaxface import devices
+    from jaxface.compute import devices
 
     devices.mesh()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_download_of_the_detector():
-    from jaxface.data import download
+    from jaxface.data.storage import download
 
     download.YUNET_URL = "no address, since tests download nothing"
 

@@ -11,11 +11,12 @@ import pytest
 from support import SMALL, blobs, make_plan, same_results
 
 import jaxface
-from jaxface import InputError, devices, programs
+from jaxface import InputError
+from jaxface.compute import devices, programs
 from jaxface.config.files import read_sweep
 from jaxface.engine.jobs import Block
 from jaxface.interfaces.records import Hardware
-from jaxface.study import prepare
+from jaxface.running.study import prepare
 from jaxface.training import stages
 
 FACES = blobs()
@@ -23,7 +24,7 @@ GPU = Hardware("gpu", "a stand-in", 2, 2**32)
 
 
 def as_on_a_gpu(monkeypatch, hardware=GPU):
-    monkeypatch.setattr("jaxface.runner.local_hardware", lambda memory: hardware)
+    monkeypatch.setattr("jaxface.running.runner.local_hardware", lambda memory: hardware)
 
 
 @pytest.mark.parametrize(

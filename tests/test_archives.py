@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from jaxface import InputError
-from jaxface.data import tree
+from jaxface.data.storage import tree
 
 FILES = {f"{label}/{i}.png": np.random.default_rng(i).bytes(700) for i, label in enumerate("aab")}
 ZIP_METHODS = {"deflate.zip": zipfile.ZIP_DEFLATED, "bz2.zip": zipfile.ZIP_BZIP2, "lzma.zip": zipfile.ZIP_LZMA}

@@ -13,7 +13,7 @@ from support import face, from_arrays, write_images
 
 import jaxface
 from jaxface import InputError
-from jaxface.data import limits
+from jaxface.data.storage import limits
 
 KNN = {"model": {"kind": "knn"}}
 

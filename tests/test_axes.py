@@ -10,7 +10,7 @@ from support import blobs, make_plan, trained_batches
 import jaxface
 from jaxface import InputError
 from jaxface.config.files import parse_overrides, read_sweep
-from jaxface.study import prepare
+from jaxface.running.study import prepare
 from jaxface.training.tiling import local_hardware
 
 PAIR = ["train.learning_rate", "train.momentum"]

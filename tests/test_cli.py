@@ -12,11 +12,11 @@ from support import FIXTURES, cli, write_images
 import jaxface
 from jaxface.config.files import read_sweep, shipped
 from jaxface.config.preview import read_preview
-from jaxface.data.columns import BOX
-from jaxface.data.download import YUNET_NAME
+from jaxface.data.labels.columns import BOX
 from jaxface.data.options import View
-from jaxface.experiment import describe_plan
-from jaxface.study import prepare
+from jaxface.data.storage.download import YUNET_NAME
+from jaxface.running.experiment import describe_plan
+from jaxface.running.study import prepare
 
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 

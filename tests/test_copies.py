@@ -10,10 +10,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 import jaxface
-from jaxface.data import likeness, neighbors
-from jaxface.data.copies import connect, find_blanks, find_copies
+from jaxface.data.copies import likeness, neighbors
+from jaxface.data.copies.groups import connect, find_blanks, find_copies
+from jaxface.data.images.pixels import Reader
 from jaxface.data.options import View
-from jaxface.data.pixels import Reader
 
 
 def as_jpeg(image, quality):

@@ -9,14 +9,17 @@ from support import from_arrays
 
 import jaxface
 from jaxface import InputError
+from jaxface.base.digests import digest
 from jaxface.config.images import resolve_image
-from jaxface.data import audit, download, search, warp
-from jaxface.data.detect import find_faces
+from jaxface.data import audit
+from jaxface.data.detection import search
+from jaxface.data.detection.detect import find_faces
+from jaxface.data.images import warp
+from jaxface.data.images.render import render
 from jaxface.data.options import View, make_view
-from jaxface.data.render import render
+from jaxface.data.storage import download
 from jaxface.deploy.queries import Habits, read_queries
 from jaxface.deploy.sightings import Viewer
-from jaxface.system import digest
 
 CASCADE = make_view(20, 20, "face", detector="cascade")
 RAMP = np.tile(np.arange(128, dtype=np.uint8), (120, 1))

@@ -9,7 +9,7 @@ from support import write_images
 
 import jaxface
 from jaxface import InputError
-from jaxface.data import download
+from jaxface.data.storage import download
 
 
 @pytest.fixture

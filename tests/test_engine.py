@@ -10,13 +10,13 @@ import pytest
 from support import ROOT, blobs, make_plan, same_results, trained_batches
 
 import jaxface
+from jaxface.base.digests import digest
 from jaxface.config.files import read_sweep
 from jaxface.engine.jobs import Block
 from jaxface.estimators.baselines import nearest_bytes
 from jaxface.estimators.neighbors import Neighbors
 from jaxface.interfaces.records import Hardware
-from jaxface.study import prepare
-from jaxface.system import digest
+from jaxface.running.study import prepare
 from jaxface.training.tiling import local_hardware
 
 FACES = blobs()

@@ -18,10 +18,10 @@ from support import offered
 import jaxface
 from jaxface import InputError, plots, tables
 from jaxface.config.files import parse_overrides, read_sweep
-from jaxface.experiment import describe_plan
 from jaxface.report.compare import write_comparison
 from jaxface.report.terminal import print_results
-from jaxface.study import prepare
+from jaxface.running.experiment import describe_plan
+from jaxface.running.study import prepare
 
 KNN = {"seeds": 1, "model.kind": "knn", "features.scaling": "none"}
 CLASSES = np.array(["angry", "happy", "sad"])

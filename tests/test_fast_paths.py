@@ -8,7 +8,7 @@ from jax import lax
 from support import blobs
 
 import jaxface
-from jaxface import programs
+from jaxface.compute import programs
 from jaxface.interfaces.examples import Parts
 from jaxface.networks.convolution import convolve_and_pool
 from jaxface.training import gram, rewrites
@@ -107,7 +107,7 @@ def test_the_gram_form_of_a_random_network_equals_the_direct_form(seed):
         return (form.leave(trained, params, batch), values), direct
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("jaxface.devices.jit", lambda function: function)  # its options are for whole programs
+        patch.setattr("jaxface.compute.devices.jit", lambda function: function)  # its options are for whole programs
         assert_trees_close(*both(params, batch))
 
 

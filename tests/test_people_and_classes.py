@@ -12,9 +12,9 @@ from support import offered, write_images
 import jaxface
 from jaxface import InputError
 from jaxface.config.files import parse_overrides, read_sweep
-from jaxface.data.mirroring import mirror_classes
-from jaxface.data.names import in_order
-from jaxface.study import prepare
+from jaxface.data.labels.mirroring import mirror_classes
+from jaxface.data.labels.names import in_order
+from jaxface.running.study import prepare
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (24, 6, 5), np.uint8)
 WHO, MOOD = np.arange(24) // 4, np.arange(24) % 2

@@ -8,10 +8,10 @@ from PIL import Image, ImageFile, PngImagePlugin
 from support import face
 
 from jaxface import InputError
-from jaxface.data.copies import find_copies
-from jaxface.data.decode import array_bits, to_images
+from jaxface.data.copies.groups import find_copies
+from jaxface.data.images.decode import array_bits, to_images
+from jaxface.data.images.pixels import Reader, find_faults
 from jaxface.data.options import View
-from jaxface.data.pixels import Reader, find_faults
 
 BOXED = View(20, 20, "box")
 ALIGNED = View(150, 110, "eyes")

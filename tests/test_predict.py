@@ -13,7 +13,8 @@ from support import cli, from_arrays
 
 import jaxface
 from jaxface import InputError
-from jaxface.data import boxes, columns
+from jaxface.data.images import boxes
+from jaxface.data.labels import columns
 from jaxface.deploy import video
 from jaxface.transforms.scaling import Scaling
 
@@ -58,7 +59,7 @@ def test_each_face_gets_a_row_and_a_wall_gets_no_label(model, pair):
         boxed.table[list(columns.BOX)] = boxes.square(np.float64([row.box_x, row.box_y, row.box_width, row.box_height]))
         distances = np.square(scaling.apply(model.states[-1], boxed.images(crop="box")).ravel() - known).sum(axis=1)
         assert row.label == model.classes[model.arrays["labels"][distances.argmin()]]
-    np.testing.assert_allclose(group[BOX], alone[BOX].to_numpy() + [[0, 0, 0, 0], [128, 0, 0, 0]], atol=4)
+    np.testing.assert_allclose(group[BOX], np.add(alone[BOX].to_numpy(), [[0, 0, 0, 0], [128, 0, 0, 0]]), atol=4)
     wall = table.iloc[2]
     assert len(table) == 3 and not wall["face_found"] and wall[["label", "score_sad", *BOX]].isna().all()
     assert model.predict(np.stack([WALL] * 200))["label"].isna().all()  # however many are missed

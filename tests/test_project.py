@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,10 @@ from jaxface.config.kinds import BUILT_IN
 from jaxface.config.unused import built_in_keys
 
 # A stage imports only those before it.
-STAGES = ["errors", "system", "interfaces", "devices", "programs", "data", "arrays", "transforms", "networks"]
-STAGES += ["training", "estimators", "engine", "results", "report", "tables", "plots", "runner", "config", "study"]
-STAGES += ["experiment", "custom", "deploy", "cli", "__main__"]
+STAGES = ["base", "interfaces", "compute", "data", "transforms", "networks", "training", "estimators", "engine"]
+STAGES += ["results", "report", "config", "running", "deploy"]
+# The only modules beside the stages are those that users name.
+DOORS = ["tables", "plots", "cli", "__main__"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -27,13 +29,34 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
+def imported(source, package):
+    """The dotted names that some code imports, in any way and at any depth."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"jaxface(\.\w+)+(:\w+)?", str(node.value)):
+            yield node.value.partition(":")[0]  # for `import_module`, or a table of what it imports
+
+
+def test_the_import_check_sees_every_kind():
+    source = "import jaxface.a\ndef f():\n from .. import b\n from .c import d\n import_module('jaxface.e')"
+    assert set(imported(source, "jaxface.data")) == {"jaxface.a", "jaxface.b", "jaxface.data.c.d", "jaxface.e"}
+
+
 def test_imports_run_one_way():
+    order = STAGES + DOORS
+    assert {path.stem for path in (ROOT / "jaxface").glob("*.py")} == {"__init__", *DOORS}
     for path in set((ROOT / "jaxface").rglob("*.py")) - {ROOT / "jaxface/__init__.py"}:
-        stage = path.relative_to(ROOT / "jaxface").with_suffix("").parts[0]
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxface"):
-                for name in {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names} - {"__version__"}:
-                    assert STAGES.index(name) <= STAGES.index(stage), f"{path} imports {name}"
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        for name in imported(path.read_text(encoding="utf-8"), ".".join(parts[:-1])):
+            assert name != "jaxface", f"{path} imports every stage"
+            if name.startswith("jaxface.") and (stage := name.split(".")[1]) in order:
+                assert order.index(stage) <= order.index(parts[1]), f"{path} imports {name}"
+            elif name.startswith("jaxface.") and stage != "__version__":
+                assert name not in {f"jaxface.{public}" for public in jaxface.__all__}, f"{path} imports {name}"
 
 
 def test_the_engine_names_no_model_transform_or_key():

@@ -14,7 +14,7 @@ from support import offered, write_images
 import jaxface
 from jaxface import InputError
 from jaxface.config.files import read_sweep
-from jaxface.study import prepare
+from jaxface.running.study import prepare
 
 PEOPLE, MOODS = ["ann", "bob", "cy", "di", "ed"], ["happy", "sad"]
 SHOTS = [(person, mood, take) for person in PEOPLE for mood in MOODS for take in (1, 2)]

@@ -9,7 +9,7 @@ from support import SMALL, make_plan
 
 from jaxface import InputError
 from jaxface.config.files import parse_overrides, read_sweep, shipped
-from jaxface.study import prepare
+from jaxface.running.study import prepare
 from jaxface.training.tiling import local_hardware
 
 

@@ -100,7 +100,7 @@ def test_a_given_split_that_shares_a_person_does_not_train_on_them():
     ],
 )
 def test_a_sweep_that_the_data_cannot_support_stops_before_training(sweep, message, monkeypatch):
-    monkeypatch.setattr("jaxface.runner.execute", None)
+    monkeypatch.setattr("jaxface.running.runner.execute", None)
     faces = blobs()
     faces.table["rare"] = np.where(faces.table["subject"] == "p3", "yes", "no")
     with pytest.raises(InputError, match=message):

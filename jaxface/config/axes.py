@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxface.errors import InputError, brief, suggest
+from jaxface.base.errors import InputError, brief, suggest
 from jaxface.interfaces.keys import identity
 
 DISTRIBUTIONS = ("loguniform", "uniform")

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxface.base.errors import InputError, brief, suggest
 from jaxface.config.axes import has_ranges, is_range
 from jaxface.config.grid import Document, Sweep, expand, flatten
 from jaxface.data.options import NAMED_SOURCES, SPLIT_KINDS
-from jaxface.errors import InputError, brief, suggest
 from jaxface.interfaces.keys import plain
 
 SweepLike = str | os.PathLike[str] | Mapping[str, Any]

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pydantic
 
+from jaxface.base.errors import InputError, brief, suggest
 from jaxface.config import axes
 from jaxface.data.options import Data, Split, TestData, read_split
-from jaxface.errors import InputError, brief, suggest
 from jaxface.interfaces.keys import Count, Options, Seed, Texts, show
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 
 import optax
 
+from jaxface.base.errors import InputError, brief, suggest
 from jaxface.config.references import Loader
-from jaxface.errors import InputError, brief, suggest
 from jaxface.estimators.neighbors import Neighbors
 from jaxface.estimators.ridge import Ridge
 from jaxface.estimators.scikit import is_scikit, seed_keys

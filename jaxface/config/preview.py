@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from jaxface.base.errors import InputError, suggest
 from jaxface.config import axes
 from jaxface.config.files import SweepLike, naming_the_file, read_draft
 from jaxface.config.grid import check_table, nest
 from jaxface.config.images import IMAGE_KEYS, resolve_image
 from jaxface.data.options import Data, View, read_split
-from jaxface.errors import InputError, suggest
 
 
 class Preview(NamedTuple):

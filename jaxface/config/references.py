@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from jaxface import devices
-from jaxface.errors import InputError, suggest
+from jaxface.base.digests import digest
+from jaxface.base.errors import InputError, suggest
+from jaxface.compute import devices
 from jaxface.interfaces.content import is_library
-from jaxface.system import digest
 
 
 class Loader:

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from jaxface.base.errors import InputError, some
 from jaxface.config.files import SweepLike, read_sweep
 from jaxface.config.kinds import OWN, Kinds
 from jaxface.config.settings import Resolver, Setting
-from jaxface.errors import InputError, some
 
 
 def _own_loss(outputs: Any, targets: Any) -> Any:

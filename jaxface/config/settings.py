@@ -5,11 +5,11 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
+from jaxface.base.errors import InputError
 from jaxface.config.images import AUGMENT_KEYS, IMAGE_KEYS, resolve_augment, resolve_image
 from jaxface.config.kinds import BUILT_IN, Kind, Kinds
 from jaxface.config.values import Given, fill
 from jaxface.data.options import View
-from jaxface.errors import InputError
 from jaxface.estimators.descent import GradientDescent
 from jaxface.estimators.scikit import is_scikit
 from jaxface.interfaces.keys import Count, Keys, Parameters, Share, parameters, show

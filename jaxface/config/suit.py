@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from jaxface.base.errors import InputError, some
 from jaxface.config.grid import Row, Sweep
 from jaxface.data.cohort import Cohort
 from jaxface.data.options import View
-from jaxface.errors import InputError, some
 from jaxface.interfaces.keys import Keys
 
 # An RBF kernel of so many rows takes 1.2 GB, and a minute to factorise on every fold.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from jaxface.base.errors import InputError, suggest
 from jaxface.config.grid import OPTION_TABLES, Top
 from jaxface.config.kinds import BUILT_IN, Kind, Kinds
 from jaxface.config.settings import PEOPLE_KEYS, SCHEDULE_KEYS, SHARED_KEYS, WEIGHTING_KEYS, Setting
-from jaxface.errors import InputError, suggest
 from jaxface.interfaces.keys import Keys, parameters
 from jaxface.transforms.projection import Projection
 

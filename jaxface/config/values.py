@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from jaxface.base.errors import InputError
 from jaxface.config.axes import Drawn
-from jaxface.errors import InputError
 from jaxface.interfaces.keys import Parameters, checked_value
 
 Given = Mapping[str, Any]

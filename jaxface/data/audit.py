@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.data.cache import Arrays, cached
-from jaxface.data.columns import same_groups
-from jaxface.data.copies import find_blanks, find_copies
+from jaxface.base.errors import Choice, key_line, some
+from jaxface.data.copies.groups import find_blanks, find_copies
 from jaxface.data.faces import Faces
-from jaxface.data.names import in_order, likely_synonyms
+from jaxface.data.images.pixels import Reader, Seen
+from jaxface.data.labels.columns import same_groups
+from jaxface.data.labels.names import in_order, likely_synonyms
+from jaxface.data.labels.people import could_name_people
 from jaxface.data.options import View
-from jaxface.data.people import could_name_people
-from jaxface.data.pixels import Reader, Seen
 from jaxface.data.sources.layouts import YALE_CONDITIONS
-from jaxface.errors import Choice, key_line, some
+from jaxface.data.storage.cache import Arrays, cached
 from jaxface.interfaces.task import Task
 
 SYNTHETIC = "These are synthetic faces, drawn by jaxface; results on them say nothing about real ones."

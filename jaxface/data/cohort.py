@@ -7,17 +7,18 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from jaxface.data import audit, targets
-from jaxface.data.columns import COORDINATES
+from jaxface.base.digests import digest
+from jaxface.base.errors import Choice
+from jaxface.data import audit
 from jaxface.data.faces import IN_MEMORY, Faces
-from jaxface.data.mirroring import NO_CLASS, mirror_classes
-from jaxface.data.names import encode
+from jaxface.data.labels import targets
+from jaxface.data.labels.columns import COORDINATES
+from jaxface.data.labels.mirroring import NO_CLASS, mirror_classes
+from jaxface.data.labels.names import encode
 from jaxface.data.options import Data, MirrorRule, View
 from jaxface.data.selection import select
 from jaxface.data.sources.layouts import LAYOUTS
-from jaxface.errors import Choice
 from jaxface.interfaces.task import Task
-from jaxface.system import digest
 
 _MOST_OTHER_COLUMNS = 50
 

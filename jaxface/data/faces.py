@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxface.data import pixels
-from jaxface.data.columns import BOX, COORDINATES, EYES, NOT_LABELS, column_name
-from jaxface.data.names import in_order, merge_spellings, spelling_key
+from jaxface.base.errors import Choice, InputError, brief, some, suggest
+from jaxface.data.images import pixels
+from jaxface.data.labels.columns import BOX, COORDINATES, EYES, NOT_LABELS, column_name
+from jaxface.data.labels.names import in_order, merge_spellings, spelling_key
+from jaxface.data.labels.roles import read_roles
 from jaxface.data.options import DEFAULT_DETECTOR, View, make_view
-from jaxface.data.roles import read_roles
-from jaxface.errors import Choice, InputError, brief, some, suggest
 from jaxface.interfaces.keys import checked_arguments
 
 IN_MEMORY = "the arrays given"

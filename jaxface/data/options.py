@@ -4,7 +4,7 @@ from typing import Annotated, Final, Literal, NamedTuple
 
 from pydantic import Field
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.interfaces.keys import Count, Fraction, Options, Real, Seed, Share, Side, Texts, Whole
 
 NAMED_SOURCES = ("demo", "cmu")

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxface.base.digests import digest
+from jaxface.base.errors import Choice, InputError, ask, key_line, some
 from jaxface.data.cohort import Cohort
-from jaxface.data.copies import find_copies
-from jaxface.data.names import likely_synonyms, spelling_key
-from jaxface.data.targets import strata_of
-from jaxface.errors import Choice, InputError, ask, key_line, some
-from jaxface.system import digest
+from jaxface.data.copies.groups import find_copies
+from jaxface.data.labels.names import likely_synonyms, spelling_key
+from jaxface.data.labels.targets import strata_of
 
 
 def join(first: Cohort, second: Cohort, shared_people: bool | None) -> Cohort:

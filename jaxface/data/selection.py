@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from jaxface.base.errors import Choice, ask, some
 from jaxface.data.faces import Faces
-from jaxface.data.names import clean, in_order, merge_spellings, spelling_key
+from jaxface.data.labels.names import clean, in_order, merge_spellings, spelling_key
 from jaxface.data.options import Data
-from jaxface.errors import Choice, ask, some
 
 _MOST_CHOICES = 12
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.data import limits
+from jaxface.base.errors import InputError, some, suggest
 from jaxface.data.cohort import Population
-from jaxface.data.copies import connect
+from jaxface.data.copies.groups import connect
 from jaxface.data.dealing import deal
-from jaxface.data.names import spelling_key
+from jaxface.data.labels.names import spelling_key
 from jaxface.data.options import Split
-from jaxface.errors import InputError, some, suggest
+from jaxface.data.storage import limits
 from jaxface.interfaces.source import Fold
 
 ROLES = ("train", "validation", "test")

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jaxface.data.decode import open_image
-from jaxface.data.faults import UNDECODABLE
+from jaxface.base.errors import InputError
+from jaxface.base.terminal import one_line
+from jaxface.data.images.decode import open_image
+from jaxface.data.images.faults import UNDECODABLE
 from jaxface.deploy import video
 from jaxface.deploy.queries import Queries
 from jaxface.deploy.sightings import Sighting
-from jaxface.errors import InputError
 from jaxface.interfaces.task import Task
-from jaxface.system import one_line
 
 _COLOUR = "#FFD400"
 # A smaller image is enlarged, so that its captions can be read.

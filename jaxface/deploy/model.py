@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxface import __version__
+from jaxface.base.errors import InputError, listing, some
+from jaxface.base.terminal import say
 from jaxface.config.build import make_estimator, make_preprocessing
 from jaxface.config.files import SweepLike
 from jaxface.config.saved import own_keys, restore
 from jaxface.config.settings import Setting
-from jaxface.data.cache import write_whole
-from jaxface.data.limits import open_npz
+from jaxface.data.storage.cache import write_whole
+from jaxface.data.storage.limits import open_npz
 from jaxface.deploy import drawing, table
 from jaxface.deploy import people as naming
 from jaxface.deploy.overwrite import MODEL_FORMAT, check_replaceable
 from jaxface.deploy.people import People
 from jaxface.deploy.queries import Habits, Queries, people_in_table, read_queries
 from jaxface.deploy.sightings import Sighting, Viewer
-from jaxface.errors import InputError, listing, some
 from jaxface.interfaces.task import Task
 from jaxface.interfaces.transform import State
-from jaxface.system import say
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from numpy.lib.npyio import NpzFile
 
-from jaxface.data.cache import UNREADABLE
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.data.storage.cache import UNREADABLE
 
 MODEL_FORMAT = "jaxface model"
 

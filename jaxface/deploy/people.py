@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.data.names import encode, merge_spellings, spelling_key
-from jaxface.data.people import obvious_column
+from jaxface.base.errors import InputError, some
+from jaxface.data.labels.names import encode, merge_spellings, spelling_key
+from jaxface.data.labels.people import obvious_column
 from jaxface.data.sources.layouts import LAYOUTS
 from jaxface.data.sources.patterns import from_pattern
-from jaxface.errors import InputError, some
 
 # A pattern for the images' paths, or a name for each image.
 People = str | Sequence[object] | None

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jaxface.data import pixels, tree
-from jaxface.data.decode import to_features, to_images
+from jaxface.base.errors import InputError, some
+from jaxface.base.terminal import say
+from jaxface.data.images import pixels
+from jaxface.data.images.decode import to_features, to_images
 from jaxface.data.options import Data, View
+from jaxface.data.storage import tree
 from jaxface.deploy import video
-from jaxface.errors import InputError, some
-from jaxface.system import say
 
 if TYPE_CHECKING:
     from jaxface.data.faces import Faces

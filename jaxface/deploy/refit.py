@@ -7,6 +7,7 @@ from typing import Any
 
 import xarray as xr
 
+from jaxface.base.errors import InputError, some, suggest
 from jaxface.config.build import make_estimator, make_preprocessing
 from jaxface.config.files import SweepLike
 from jaxface.config.saved import own_keys, restore
@@ -21,13 +22,12 @@ from jaxface.deploy.queries import Habits
 from jaxface.engine.driver import execute
 from jaxface.engine.experiment import Experiment
 from jaxface.engine.plan import Plan
-from jaxface.errors import InputError, some, suggest
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Params, Trial
 from jaxface.results.answers import best_settings, ranking
 from jaxface.results.io import checked, open_results, versions
 from jaxface.results.layout import VALIDATION
-from jaxface.study import OWN_SETTINGS, DataLike, open_faces
+from jaxface.running.study import OWN_SETTINGS, DataLike, open_faces
 from jaxface.training.tiling import local_hardware
 from jaxface.transforms.pipeline import Pipeline
 

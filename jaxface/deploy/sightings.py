@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.data import boxes, regions
-from jaxface.data.decode import Stored, stored_size
-from jaxface.data.detect import find_faces, load_detector
-from jaxface.data.faults import UNDECODABLE, try_each
+from jaxface.base.errors import InputError
+from jaxface.data.detection.detect import find_faces, load_detector
+from jaxface.data.detection.search import Detections
+from jaxface.data.images import boxes, regions
+from jaxface.data.images.decode import Stored, stored_size
+from jaxface.data.images.faults import UNDECODABLE, try_each
+from jaxface.data.images.pixels import Reader, needs_detector
+from jaxface.data.images.render import render
 from jaxface.data.options import View
-from jaxface.data.pixels import Reader, needs_detector
-from jaxface.data.render import render
-from jaxface.data.search import Detections
 from jaxface.deploy import video
 from jaxface.deploy.queries import Queries
-from jaxface.errors import InputError
 
 _FRAMES_AT_ONCE = 32
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxface.data.names import spelling_key
+from jaxface.base.errors import InputError, some
+from jaxface.data.labels.names import spelling_key
 from jaxface.deploy.sightings import Sighting
-from jaxface.errors import InputError, some
 from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, NO_ANSWER, OF_VALUES, Predictions
 from jaxface.interfaces.task import Task
 from jaxface.report import text
@@ -100,7 +100,7 @@ def _check_classes(names: list[str], number_of: dict, scores: np.ndarray, task: 
 
 
 def _check_values(faces: "Faces", scores: np.ndarray, task: Task) -> Checked | None:
-    from jaxface.data.targets import to_numbers
+    from jaxface.data.labels.targets import to_numbers
 
     columns = [_find(faces, name) for name in task.names]
     if None in columns:

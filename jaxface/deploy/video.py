@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 
 _SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 # The containers that may be opened. Others, such as playlists, can name further files or addresses.

@@ -8,9 +8,10 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from jaxface import __version__, devices
+from jaxface import __version__
+from jaxface.base.errors import InputError
+from jaxface.compute import devices
 from jaxface.engine.jobs import Job
-from jaxface.errors import InputError
 from jaxface.interfaces.content import is_library
 from jaxface.interfaces.records import Hardware, Result
 from jaxface.interfaces.source import Fold, Source

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jaxface.base.terminal import Advance, progress, say, share_of
 from jaxface.engine.jobs import Job
 from jaxface.engine.plan import Plan
 from jaxface.engine.store import Store
 from jaxface.interfaces.records import Result
-from jaxface.system import Advance, progress, say, share_of
 
 
 def execute(plan: Plan, store: Store | None = None, client: Any = None) -> Iterator[Result]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jaxface.base.terminal import Advance
 from jaxface.interfaces.estimator import Batch, Estimator, Runs
 from jaxface.interfaces.examples import FoldData
 from jaxface.interfaces.records import NO_SEED, Artifact, Fits, Result
 from jaxface.interfaces.source import Fold, Source
-from jaxface.system import Advance
 
 
 @dataclass(frozen=True, kw_only=True)

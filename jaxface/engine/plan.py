@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxface import __version__
+from jaxface.base.digests import digest
 from jaxface.engine.experiment import Experiment
 from jaxface.engine.jobs import Block, Drawing, Job
 from jaxface.interfaces.estimator import Batch, Problem
 from jaxface.interfaces.records import NO_SEED, Hardware, Result
-from jaxface.system import digest
 
 MOST_SHOWN = 48
 _LIBRARY_BYTES = 500e6

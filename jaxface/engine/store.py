@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxface.data.cache import UNREADABLE, Arrays, read_whole, write_whole
+from jaxface.data.storage.cache import UNREADABLE, Arrays, read_whole, write_whole
 from jaxface.interfaces.records import Artifact, Fits, Params, Result
 
 # An array of so few values takes less room in the header than in an entry of its own.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int8, Int32, Scalar
 
-from jaxface import devices
+from jaxface.compute import devices
 from jaxface.estimators.neighbors import Neighbors, votes
 from jaxface.interfaces.estimator import Estimator
 from jaxface.interfaces.examples import Examples

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from pydantic import Field
 
-from jaxface import devices
-from jaxface.data import limits
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.compute import devices
+from jaxface.data.storage import limits
 from jaxface.estimators import weights
 from jaxface.estimators.descent_batch import DescentBatch
 from jaxface.estimators.supervised import ACTIVE_UNITS, Supervised

@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from jaxface import devices
+from jaxface.base.terminal import Advance, share_of
+from jaxface.compute import devices
 from jaxface.estimators import weights
 from jaxface.estimators.supervised import ACTIVE_UNITS, UPDATES, Supervised, sample_targets
 from jaxface.interfaces.estimator import Batch, Estimator, Runs
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance, share_of
 from jaxface.training import lanes
 from jaxface.training.gram import FirstLayer, GramForm
 from jaxface.training.loop import RunSpec, Trainer

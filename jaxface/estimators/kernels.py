@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from jaxface.data import limits
+from jaxface.base.terminal import Advance
+from jaxface.data.storage import limits
 from jaxface.estimators import ordinal
 from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, fit_each
 from jaxface.interfaces.examples import Examples, FoldData, Memo
@@ -19,7 +20,6 @@ from jaxface.interfaces.keys import Positive
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance
 
 Kernel = Literal["linear", "rbf"]
 Gamma = Annotated[Positive | Literal["scale"], Field(union_mode="left_to_right")]

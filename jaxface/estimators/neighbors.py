@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from jaxface.data.copies import find_copies
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.data.copies.groups import find_copies
 from jaxface.interfaces.estimator import Estimator
 from jaxface.interfaces.examples import Examples
 from jaxface.interfaces.keys import Count
@@ -45,7 +45,7 @@ def votes(targets: np.ndarray, task: Task) -> np.ndarray:
 
 
 def _chi2_rows(queries: np.ndarray, train: np.ndarray) -> np.ndarray:
-    from jaxface.devices import map_rows
+    from jaxface.compute.devices import map_rows
 
     # Rounding the shape up lets folds of unequal size share one compiled program; zeros add nothing to χ².
     rows, columns = (-np.array(train.shape)) % (128, 256)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PRNGKeyArray, PyTree, Scalar
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.interfaces.keys import name_of, parameters
 from jaxface.training.objective import Objective, build_optimizer, call_users
 

@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxface import devices, programs
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.base.terminal import Advance
+from jaxface.compute import devices, programs
 from jaxface.estimators.supervised import sample_targets
 from jaxface.interfaces.estimator import Batch, Estimator, Problem, Runs, check_scores
 from jaxface.interfaces.examples import Examples, FoldData, Parts
@@ -22,7 +23,6 @@ from jaxface.interfaces.progress import Status
 from jaxface.interfaces.recent import Recent
 from jaxface.interfaces.records import Fits, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance
 from jaxface.training.objective import call_users
 
 _COMPILED = Recent(64)

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from jaxface.base.machine import blas_threads_for
 from jaxface.estimators import ordinal
 from jaxface.estimators.kernels import ClassWeight, Gamma, Geometry, Kernel, KernelMachine, Solution, chunks
 from jaxface.interfaces.keys import Positive
 from jaxface.interfaces.task import Task
-from jaxface.system import blas_threads_for
 
 
 class _System(NamedTuple):

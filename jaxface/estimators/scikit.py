@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.interfaces.content import content_of
 from jaxface.interfaces.estimator import Estimator, Problem
 from jaxface.interfaces.examples import Examples

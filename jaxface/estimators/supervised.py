@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Scalar
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.interfaces.content import is_fixed
 from jaxface.interfaces.estimator import check_scores
 from jaxface.interfaces.examples import Examples

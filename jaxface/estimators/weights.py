@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.compute.programs import is_key
 from jaxface.estimators.supervised import Supervised
 from jaxface.interfaces.examples import Examples
 from jaxface.interfaces.records import Params, Path
-from jaxface.programs import is_key
 from jaxface.training import loop
 from jaxface.training.gram import FirstLayer
 

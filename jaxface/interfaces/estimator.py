@@ -8,13 +8,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.base.machine import cores
+from jaxface.base.terminal import Advance, share_of
 from jaxface.interfaces.content import content_of, is_library
 from jaxface.interfaces.examples import Examples, FoldData, Parts
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Fits, Hardware, Params
 from jaxface.interfaces.task import Task
-from jaxface.system import Advance, cores, share_of
 
 _RUN_SECONDS = 0.02
 _RUNS_IN_A_BLOCK = 64

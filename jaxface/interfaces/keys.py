@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from jaxface.errors import InputError, brief, suggest
+from jaxface.base.errors import InputError, brief, suggest
 
 MAX_EPOCHS = 10_000_000
 MAX_SIDE = 4096

@@ -6,7 +6,7 @@ from typing import Literal
 import jax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.interfaces.keys import Sizes, as_tuple
 from jaxface.networks.convolution import convolve_and_pool
 from jaxface.networks.layers import ACTIVATIONS, Activation, Dense, init_dense

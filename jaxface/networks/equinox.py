@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.networks.modules import Arrays, adapt, call_module, fill, name_leaves
 from jaxface.networks.network import Network
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.networks.modules import MODES, Arrays, adapt, call_module, fill, mode_flags, name_leaves
 from jaxface.networks.network import Network
 

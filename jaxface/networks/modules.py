@@ -11,7 +11,7 @@ from typing import Any
 import jax
 from jaxtyping import PyTree
 
-from jaxface.errors import InputError, brief
+from jaxface.base.errors import InputError, brief
 from jaxface.interfaces.keys import call_named, name_of, parameters
 from jaxface.networks.network import RESERVED, Network
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from jaxface.errors import InputError, brief
+from jaxface.base.errors import InputError, brief
 from jaxface.interfaces.keys import Parameters, name_of, parameters
 
 # What jaxface itself passes to a function that names it.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxface.errors import InputError, some
+from jaxface.base.errors import InputError, some
 from jaxface.report import contents, display, methods, prose
 from jaxface.report.document import Document, Picture, Section, Table
 from jaxface.report.figures import scores, style

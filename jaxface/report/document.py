@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxface.base.terminal import one_line
 from jaxface.report import text
-from jaxface.system import one_line
 
 _FIGURES = re.compile(r"([-+\d.e ±–]|to|inf)+( \(n=\d+\))?")
 

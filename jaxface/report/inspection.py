@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxface.base.errors import key_line, some
 from jaxface.data import audit
-from jaxface.data.columns import BOX, EYES
 from jaxface.data.faces import Faces
-from jaxface.data.names import encode, in_order
+from jaxface.data.labels.columns import BOX, EYES
+from jaxface.data.labels.names import encode, in_order
 from jaxface.data.options import Data, View
 from jaxface.data.selection import default_label, select
 from jaxface.data.sources.opening import open_source
-from jaxface.errors import key_line, some
 from jaxface.report.document import Section, Table
 from jaxface.report.figures import style
 from jaxface.report.terminal import print_sections

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import xarray as xr
 
-from jaxface.errors import some
+from jaxface.base.errors import some
 from jaxface.interfaces.keys import show
 from jaxface.report import prose
 from jaxface.report.text import plural

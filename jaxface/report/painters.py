@@ -12,8 +12,8 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from jaxface.base.machine import cores
 from jaxface.report.document import Picture
-from jaxface.system import cores
 
 if TYPE_CHECKING:
     import xarray as xr

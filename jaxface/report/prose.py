@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxface.errors import some
+from jaxface.base.errors import some
 from jaxface.interfaces.keys import show
 from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, METRICS, Metric
 from jaxface.report.text import figure, plural

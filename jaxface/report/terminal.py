@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import xarray as xr
 
+from jaxface.base.terminal import one_line
 from jaxface.report import display, prose
 from jaxface.report.document import Section, print_table
 from jaxface.results import leaders, tables
 from jaxface.results.tested import has_tests, is_unbalanced, predicts
-from jaxface.system import one_line
 
 _ROWS = 40
 _SENTENCES = 6

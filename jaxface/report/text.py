@@ -4,8 +4,8 @@ import itertools
 import math
 import re
 
+from jaxface.base.terminal import one_line
 from jaxface.interfaces.metrics import METRICS, Metric
-from jaxface.system import one_line
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from jaxface.errors import InputError, some
+from jaxface.base.errors import InputError, some
+from jaxface.base.terminal import say
 from jaxface.report import contents, latex, painters, text
 from jaxface.report.document import Document, render
 from jaxface.results import tables
 from jaxface.results.folder import Folder, check_claimable, claim
 from jaxface.results.io import FILE, checked, is_whole, open_results
-from jaxface.system import say
 
 # Each file's name within the folder, and its content.
 Files = Iterator[tuple[str, bytes]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from jaxface.errors import InputError, suggest
+from jaxface.base.errors import InputError, suggest
 from jaxface.interfaces.metrics import Metric, Predictions
 from jaxface.results.tested import has_tests, known_metrics, list_tests, metric_of, of_runs, predicts
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxface.data import limits
+from jaxface.data.storage import limits
 from jaxface.interfaces.metrics import AUC, Metric
 from jaxface.interfaces.progress import marks_for
 from jaxface.interfaces.source import Fold

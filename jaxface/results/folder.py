@@ -12,10 +12,11 @@ from pathlib import Path
 import xarray as xr
 from filelock import FileLock, Timeout
 
-from jaxface.errors import InputError, some
+from jaxface.base.errors import InputError, some
+from jaxface.base.files import is_draft, replacing
+from jaxface.base.terminal import say
 from jaxface.results.io import FILE, encode_results
 from jaxface.results.ledger import Ledger, content_digest, file_digest, read_note, write_note
-from jaxface.system import is_draft, replacing, say
 
 PRIVATE = ".jaxface"
 EARLIER = "earlier"

@@ -10,7 +10,7 @@ from pathlib import Path
 import xarray as xr
 
 from jaxface import __version__
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.results import checksum, layout
 
 FORMAT_VERSION = 2

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from jaxface.system import replacing
+from jaxface.base.files import replacing
 
 
 class Ledger:

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.results.tested import classifies
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxface.errors import InputError, some
+from jaxface.base.errors import InputError, some
 from jaxface.interfaces.records import Params
 
 _MOST_REMEMBERED = 50_000

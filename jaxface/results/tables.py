@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxface.data.names import encode
-from jaxface.errors import InputError, suggest
+from jaxface.base.errors import InputError, suggest
+from jaxface.data.labels.names import encode
 from jaxface.interfaces.metrics import BALANCED_ACCURACY, NO_ANSWER, Predictions, class_counts
 from jaxface.results import answers as scoring
 from jaxface.results import layout, leaders, tested

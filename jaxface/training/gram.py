@@ -18,9 +18,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PyTree, Scalar
 
-from jaxface import devices, programs
+from jaxface.compute import devices, programs
+from jaxface.compute.programs import Equation, Program
 from jaxface.interfaces.examples import Parts
-from jaxface.programs import Equation, Program
 from jaxface.training.objective import Rows, gather
 
 

@@ -11,11 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from jaxface import devices, programs
-from jaxface.devices import SPLIT
+from jaxface.base.terminal import Advance
+from jaxface.compute import devices, programs
+from jaxface.compute.devices import SPLIT
 from jaxface.interfaces.examples import Parts
 from jaxface.interfaces.progress import MARKS, Status, marks_for
-from jaxface.system import Advance
 from jaxface.training import loop, stages
 from jaxface.training.loop import RunSpec, Trainer
 from jaxface.training.objective import DirectForm

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray, PyTree, Scalar
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.interfaces.content import is_fixed
 from jaxface.interfaces.examples import Parts
 from jaxface.interfaces.keys import Keys, call_named, name_of

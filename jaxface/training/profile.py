@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
-from jaxface import devices, programs
-from jaxface.errors import InputError
+from jaxface.base.digests import digest
+from jaxface.base.errors import InputError
+from jaxface.compute import devices, programs
 from jaxface.interfaces.recent import Recent
-from jaxface.system import digest
 from jaxface.training import loop, rewrites
 from jaxface.training.gram import FirstLayer, find_first_layer
 from jaxface.training.objective import Objective

@@ -14,9 +14,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxface import programs
+from jaxface.compute import programs
+from jaxface.compute.programs import Equation, Program
 from jaxface.networks.layers import NARROW, multiply
-from jaxface.programs import Equation, Program
 
 _MOST_TAPS = 7 * 7
 _ELEMENTWISE = frozenset(

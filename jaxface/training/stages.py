@@ -14,8 +14,8 @@ import numpy as np
 from jax.sharding import NamedSharding
 from jaxtyping import PyTree
 
-from jaxface import devices
-from jaxface.devices import SHARED, SPLIT
+from jaxface.compute import devices
+from jaxface.compute.devices import SHARED, SPLIT
 from jaxface.interfaces.examples import Parts
 from jaxface.interfaces.recent import Recent
 from jaxface.training import loop

@@ -8,7 +8,7 @@ so a sweep is always cut up in the same way and a resumed one ends with the same
 import math
 from typing import NamedTuple
 
-from jaxface import devices
+from jaxface.compute import devices
 from jaxface.interfaces.records import Hardware
 from jaxface.training.gram import FirstLayer
 from jaxface.training.profile import Work

@@ -29,7 +29,7 @@ def is_mirrored(spec: Augment, copy: int) -> bool:
 def altered(images: np.ndarray, spec: Augment, copy: int) -> np.ndarray:
     """One copy of each image. Its random numbers depend on the copy's number and the image's row alone."""
     if copy and (spec.shift or spec.scale or spec.rotate or spec.brightness):
-        from jaxface.devices import map_rows
+        from jaxface.compute.devices import map_rows
 
         ranges = [spec.shift, spec.shift, spec.scale, np.radians(spec.rotate), spec.brightness]
         draws = np.random.default_rng(copy).uniform(-1, 1, (len(images), len(ranges))) * ranges

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxface import devices, programs
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.compute import devices, programs
 from jaxface.interfaces.content import content_of, is_fixed
 from jaxface.interfaces.keys import Keys, identity, name_of
 from jaxface.interfaces.transform import Shape, State, Transform

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 from jaxface.transforms.neighbors import distance_chunks, smallest
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from jaxface.system import blas_threads_for
+from jaxface.base.machine import blas_threads_for
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _CELLS = 2**23

@@ -8,15 +8,15 @@ from functools import partial
 
 import numpy as np
 
-from jaxface.data import limits
-from jaxface.data.cache import Arrays, cached
+from jaxface.base.digests import digest
+from jaxface.base.errors import InputError
 from jaxface.data.cohort import Cohort
 from jaxface.data.options import View
-from jaxface.errors import InputError
+from jaxface.data.storage import limits
+from jaxface.data.storage.cache import Arrays, cached
 from jaxface.interfaces.examples import Examples, FoldData, Memo, Parts
 from jaxface.interfaces.source import Fold, Source
 from jaxface.interfaces.transform import Shape, State, Transform
-from jaxface.system import digest
 from jaxface.transforms import artifacts, augment
 from jaxface.transforms.augment import Augment
 from jaxface.transforms.projection import Projection

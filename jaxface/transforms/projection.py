@@ -10,11 +10,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxface.errors import InputError, suggest
+from jaxface.base.errors import InputError, suggest
+from jaxface.base.machine import blas_threads_for
 from jaxface.interfaces.examples import Examples, FoldData, Memo, Parts
 from jaxface.interfaces.keys import Count, Keys, Parameters, checked_value, parameters
 from jaxface.interfaces.transform import Shape, State, Transform
-from jaxface.system import blas_threads_for
 from jaxface.transforms import methods
 
 # One PCA serves every method: taking a few more components than asked for costs little.

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxface.data import limits, people
-from jaxface.data.cache import UNREADABLE
-from jaxface.data.columns import COORDINATES, column_name, name_columns
-from jaxface.data.decode import array_bits, to_features, to_images
+from jaxface.base.errors import InputError, some
 from jaxface.data.faces import Faces, Origin
+from jaxface.data.images.decode import array_bits, to_features, to_images
+from jaxface.data.labels import people
+from jaxface.data.labels.columns import COORDINATES, column_name, name_columns
 from jaxface.data.options import Data
-from jaxface.errors import InputError, some
+from jaxface.data.storage import limits
+from jaxface.data.storage.cache import UNREADABLE
 
 _SMALLEST_SIDE = 16
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.data.cache import Arrays, cached, stamp
 from jaxface.data.faces import Faces, Origin
-from jaxface.data.names import as_number, clean
+from jaxface.data.labels.names import as_number, clean
 from jaxface.data.options import Data
 from jaxface.data.sources.sheet import read_sheet
+from jaxface.data.storage.cache import Arrays, cached, stamp
 
 EMOTIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 SIDE = 48

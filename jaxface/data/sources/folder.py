@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from jaxface.data import tree
-from jaxface.data.columns import same_groups
+from jaxface.base.errors import InputError, suggest
+from jaxface.base.errors import listing as one_to_a_line
 from jaxface.data.faces import Faces, Origin
+from jaxface.data.labels.columns import same_groups
 from jaxface.data.options import Data
 from jaxface.data.sources import paths, side_files
 from jaxface.data.sources.hierarchy import Hierarchy
 from jaxface.data.sources.layouts import LAYOUTS, recognise
 from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.patterns import from_pattern
-from jaxface.errors import InputError, suggest
-from jaxface.errors import listing as one_to_a_line
+from jaxface.data.storage import tree
 
 CLASS_FOLDERS, PATTERN = "folders", "pattern"
 FROM_PATTERN = Origin("data.pattern")

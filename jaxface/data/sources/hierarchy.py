@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jaxface.data.columns import same_groups
-from jaxface.data.roles import SplitName, read_split_name
-from jaxface.errors import some
+from jaxface.base.errors import some
+from jaxface.data.labels.columns import same_groups
+from jaxface.data.labels.roles import SplitName, read_split_name
 
 _STORAGE = re.compile(
     r"(batch|part|shard|chunk|disk|disc|dvd|cd|vol|volume|folder|dir|archive|fold|images?|imgs?)[ _-]?\d*"

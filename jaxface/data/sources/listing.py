@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jaxface.data import pixels
-from jaxface.data.columns import NOT_LABELS
+from jaxface.base.errors import Choice
 from jaxface.data.faces import Faces, Origin
-from jaxface.errors import Choice
+from jaxface.data.images import pixels
+from jaxface.data.labels.columns import NOT_LABELS
 
 
 @dataclass

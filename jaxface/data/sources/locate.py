@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxface.data import tree
-from jaxface.errors import Choice, InputError, ask, some
+from jaxface.base.errors import Choice, InputError, ask, some
+from jaxface.data.storage import tree
 
 _IMAGE_FOLDER = re.compile(r"(images?|imgs?|photos?|pictures?|pics|faces|frames|jpe?g|png)([ _-].*)?", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")

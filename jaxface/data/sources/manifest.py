@@ -6,11 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxface.data.columns import COORDINATES
+from jaxface.base.errors import InputError, some
 from jaxface.data.faces import Faces, Origin
-from jaxface.data.names import clean
+from jaxface.data.labels.columns import COORDINATES
+from jaxface.data.labels.names import clean
+from jaxface.data.labels.roles import read_split_name
 from jaxface.data.options import Data
-from jaxface.data.roles import read_split_name
 from jaxface.data.sources import paths
 from jaxface.data.sources.folder import FROM_PATTERN
 from jaxface.data.sources.hierarchy import Hierarchy
@@ -18,7 +19,6 @@ from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.locate import locate
 from jaxface.data.sources.patterns import from_pattern
 from jaxface.data.sources.sheet import Sheet, read_sheet
-from jaxface.errors import InputError, some
 
 
 def list_manifests(manifests: Sequence[Path], spec: Data, tree_root: Path | None = None) -> Listing:

@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jaxface.data import demo, download, tree
+from jaxface.base.errors import Choice, InputError, ask, brief
 from jaxface.data.faces import IN_MEMORY, Faces
 from jaxface.data.options import NAMED_SOURCES, Data
 from jaxface.data.selection import select
-from jaxface.data.sources import sheet
+from jaxface.data.sources import demo, sheet
 from jaxface.data.sources.arrays import read_arrays, read_mat, read_npz
 from jaxface.data.sources.fer2013 import read_fer2013
 from jaxface.data.sources.folder import Folder
 from jaxface.data.sources.manifest import list_manifests, read_manifests
 from jaxface.data.sources.readings import read_tree
-from jaxface.errors import Choice, InputError, ask, brief
+from jaxface.data.storage import download, tree
 from jaxface.interfaces.keys import plain
 
 Source = str | os.PathLike[str] | Mapping[str, Any]

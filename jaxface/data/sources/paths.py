@@ -2,14 +2,14 @@
 
 import itertools
 
-from jaxface.data import people
-from jaxface.data.columns import COORDINATES, determines, same_groups
+from jaxface.base.errors import Choice, InputError
 from jaxface.data.faces import Origin
-from jaxface.data.names import spelling_key
+from jaxface.data.labels import people
+from jaxface.data.labels.columns import COORDINATES, determines, same_groups
+from jaxface.data.labels.names import spelling_key
 from jaxface.data.sources.hierarchy import Hierarchy, Level
 from jaxface.data.sources.layouts import LAYOUTS, Layout, recognise
 from jaxface.data.sources.listing import Listing
-from jaxface.errors import Choice, InputError
 
 FROM_FOLDERS = Origin("the folders' names")
 

@@ -2,9 +2,9 @@
 
 import re
 
-from jaxface.data.columns import column_name
+from jaxface.base.errors import InputError
+from jaxface.data.labels.columns import column_name
 from jaxface.data.sources.layouts import ANY_EXTENSION, Layout
-from jaxface.errors import InputError
 
 _TOKEN = re.compile(r"\{#\}|\{(?P<field>[^{}]*)\}|\*\*/|\*|\?|.", re.DOTALL)
 _DIGITS = "[0-9]+"

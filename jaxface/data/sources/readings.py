@@ -10,10 +10,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from jaxface.data import people
-from jaxface.data.columns import NOT_LABELS, column_name, same_groups
+from jaxface.base.errors import Choice, InputError, ask, key_line, some, suggest
 from jaxface.data.faces import Faces
-from jaxface.data.names import spelling_key
+from jaxface.data.labels import people
+from jaxface.data.labels.columns import NOT_LABELS, column_name, same_groups
+from jaxface.data.labels.names import spelling_key
 from jaxface.data.options import Data
 from jaxface.data.sources import paths, sheet
 from jaxface.data.sources.fer2013 import read_fer2013
@@ -32,7 +33,6 @@ from jaxface.data.sources.layouts import LAYOUTS, recognise
 from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.manifest import list_manifests, read_manifests
 from jaxface.data.sources.patterns import from_pattern
-from jaxface.errors import Choice, InputError, ask, key_line, some, suggest
 
 _MOST_LEVELS = 3
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxface.data import limits, people
-from jaxface.data.cache import UNREADABLE
-from jaxface.data.columns import column_name, name_columns
+from jaxface.base.errors import InputError, some
 from jaxface.data.faces import Origin
-from jaxface.data.names import clean
+from jaxface.data.labels import people
+from jaxface.data.labels.columns import column_name, name_columns
+from jaxface.data.labels.names import clean
 from jaxface.data.options import Data
-from jaxface.errors import InputError, some
+from jaxface.data.storage import limits
+from jaxface.data.storage.cache import UNREADABLE
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx")
 _SEPARATORS = ",;\t|"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.data.columns import BOX, EYES
+from jaxface.base.errors import InputError
 from jaxface.data.faces import Origin
+from jaxface.data.labels.columns import BOX, EYES
 from jaxface.data.sources.listing import Listing
-from jaxface.errors import InputError
 
 CK_EMOTIONS = ("neutral", "anger", "contempt", "disgust", "fear", "happy", "sadness", "surprise")
 PEAK_FRAMES = 3

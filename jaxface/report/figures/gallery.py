@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from jaxface.errors import some
+from jaxface.base.errors import some
 from jaxface.report import prose
 from jaxface.report.document import Picture
 from jaxface.report.figures import curves, learnt_gallery, scores, style, sweeps

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from jaxface.errors import InputError, some
+from jaxface.base.errors import InputError, some
 from jaxface.report.figures import style
 from jaxface.results.artifacts import unpack
 from jaxface.results.tested import classifies

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from jaxface.errors import InputError, suggest
+from jaxface.base.errors import InputError, suggest
 from jaxface.interfaces.metrics import METRICS, NO_ANSWER
 from jaxface.report.figures import style
 from jaxface.report.text import axis_title, label, scale_of

@@ -1,6 +1,6 @@
 """Descriptors: pure functions of one image, whose further arguments are keys of `[features]`."""
 
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
 
 
 def require_size(kind: str, shape: tuple[int, ...], height: int, width: int) -> None:

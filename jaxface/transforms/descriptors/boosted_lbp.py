@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8, UInt16
 from pydantic import Field
 
-from jaxface.data import limits
-from jaxface.devices import map_rows
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.compute.devices import map_rows
+from jaxface.data.storage import limits
 from jaxface.interfaces.examples import Examples
 from jaxface.interfaces.keys import Side, Whole
 from jaxface.interfaces.transform import Shape, State, Transform

@@ -11,11 +11,12 @@ import numpy as np
 from jaxtyping import Array, Float
 from pydantic import Field
 
-from jaxface import devices
-from jaxface.errors import InputError
+from jaxface.base.digests import digest
+from jaxface.base.errors import InputError
+from jaxface.base.terminal import progress
+from jaxface.compute import devices
 from jaxface.interfaces.keys import Side, Sizes
 from jaxface.interfaces.transform import Shape, State, Transform
-from jaxface.system import digest, progress
 from jaxface.transforms.dinov2 import vit
 from jaxface.transforms.dinov2 import weights as checkpoints
 

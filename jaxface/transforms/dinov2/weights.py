@@ -10,8 +10,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxface.data.cache import cached, stamp
-from jaxface.errors import InputError
+from jaxface.base.errors import InputError
+from jaxface.data.storage.cache import cached, stamp
 from jaxface.transforms.dinov2.vit import Affine, Block
 
 DEFAULT = "facebook/dinov2-small"

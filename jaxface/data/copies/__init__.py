@@ -1,0 +1,1 @@
+"""Finding images that show the same photograph."""

@@ -1,0 +1,1 @@
+"""Stored images → arrays: decoding, orientation, depth, crops and warps."""

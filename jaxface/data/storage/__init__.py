@@ -1,0 +1,1 @@
+"""Files on disk: folders and archives, downloads, the cache, and limits on their size."""

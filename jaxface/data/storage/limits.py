@@ -1,0 +1,44 @@
+"""Limits on input, far above real use, so that a mistake is refused before it fills memory or disk."""
+
+import zipfile
+from pathlib import Path
+
+from jaxface.base.errors import InputError
+from jaxface.data.storage.cache import UNREADABLE, Arrays, read_arrays
+
+IMAGE_PIXELS = 80_000_000
+HELD_BYTES = 8 * 2**30
+ARCHIVE_BYTES = 50 * 2**30
+ARCHIVE_FILES = 1_000_000
+# Photographs shrink about fivefold at most. Any archive may unpack to SMALL_BYTES.
+ARCHIVE_RATIO = 100
+SMALL_BYTES = 256 * 2**20
+
+
+def check_unpacked(archive: Path, size: int, files: int = 1, most: int = ARCHIVE_BYTES) -> None:
+    if files > ARCHIVE_FILES:
+        raise InputError(f"{archive} holds more than the limit of {ARCHIVE_FILES:,} files.")
+    if size > SMALL_BYTES and size > (limit := min(most, ARCHIVE_RATIO * archive.stat().st_size)):
+        raise InputError(
+            f"{archive} unpacks to more than {max(limit, SMALL_BYTES) / 2**20:,.0f} MB, the limit for a file "
+            "of its size. If you trust it, unpack it yourself and name the folder."
+        )
+
+
+def check_held(size: float, what: str, remedy: str) -> None:
+    if size > HELD_BYTES:
+        raise InputError(
+            f"{what} would take {size / 2**30:,.1f} GB, past the limit of {HELD_BYTES >> 30} GB; {remedy}."
+        )
+
+
+def open_npz(path: Path, expected: str) -> Arrays:
+    """The arrays of a user's file, within the limits and without pickle."""
+    try:
+        with zipfile.ZipFile(path) as zipped:
+            check_unpacked(path, sum(member.file_size for member in zipped.infolist()), most=HELD_BYTES)
+        return read_arrays(path)
+    except InputError:
+        raise
+    except UNREADABLE as error:
+        raise InputError(f"cannot read {path} ({error}): it is damaged, or not {expected}.") from None
