@@ -28,9 +28,22 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Faces:
-    """`table` has a row per image: `path`, `subject` where the people are known, and the label columns.
+    """A set of faces, as `load` returns it: a table with a row for each image, and the way to their pixels.
 
     Edit or add columns as you like, but choose rows with `take` or `where`, which keep the pixels in step.
+
+    Attributes:
+        table: a pandas `DataFrame` of `path`, `subject` where the people are known, and the label columns.
+        layout: how the source was read, such as `"folders"`, `"manifest"` or `"demo"`.
+        source: the source's name or absolute path.
+        notices: what is worth knowing about how it was read, such as spellings that were merged.
+        skipped: each file that `skip_bad` left out, with the reason.
+
+    Example:
+        >>> len(faces)
+        480
+        >>> list(faces.table.columns)
+        ['path', 'subject', 'pose', 'expression', 'eyes']
     """
 
     table: pd.DataFrame = field(repr=False)
@@ -86,9 +99,22 @@ class Faces:
         detector: str = DEFAULT_DETECTOR,
         color: bool = False,
     ) -> np.ndarray:
-        """Uint8 (image, height, width) in table order, or (image, height, width, 3) with `color`.
+        """Decode, crop and resize the images. The arguments are the keys of a sweep's `[image]`.
 
-        The arguments are the keys of `[image]`. With no size and no crop, the images are as stored.
+        Args:
+            height, width: the size in pixels. Give both or neither. With neither, a crop has its own default size,
+                and uncropped images keep the size at which they are stored.
+            crop: `"none"`, `"face"`, `"aligned"`, `"aligned+face"`, `"eyes"` or `"box"`.
+            margin: how much to enlarge a `face`, `aligned` or `box` crop, as a share of its size on each side.
+            detector: `"yunet"` or `"cascade"`, for the crops that must find the face.
+            color: whether to keep colour. Otherwise the images are grey.
+
+        Returns:
+            A uint8 array (image, height, width) in the table's order, or (image, height, width, 3) with `color`.
+
+        Example:
+            >>> faces.images(height=15, width=16).shape
+            (480, 15, 16)
         """
         if not self.has_images:
             raise InputError(f"{self.source} holds features, not images.")
@@ -142,13 +168,42 @@ class Faces:
         return f"{text}: {some(self.table['path'][missed], 5)}."
 
     def take(self, rows: Any) -> "Faces":
-        """The faces at some positions, or where a mask is true."""
+        """Choose rows by position, with their pixels.
+
+        Args:
+            rows: a list or array of positions, or a boolean mask with an entry for each row.
+
+        Returns:
+            New `Faces` with those rows in that order, numbered from 0.
+
+        Example:
+            >>> len(faces.take([0, 5, 9]))
+            3
+            >>> len(faces.take(faces.table["subject"] == "p01"))
+            32
+        """
         rows = np.arange(len(self.reader().store))[np.asarray(rows)]
         store = self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
         return replace(self, table=self.table.take(rows).reset_index(drop=True), store=store)
 
     def where(self, keep: Mapping[str, Any], drop: Mapping[str, Any] | None = None) -> "Faces":
-        """The rows whose columns hold one of the values in `keep` and none of those in `drop`."""
+        """Choose rows by their values, as `data.where` and `data.exclude` do. Case does not matter.
+
+        Args:
+            keep: for each column, a value or a list of values. A row must match in every one of these columns.
+            drop: the same, but a row is left out if it matches in any of these columns.
+
+        Returns:
+            `Faces` with the rows that are left, in their order.
+
+        Raises:
+            InputError: if a column is unknown, no image has a value in `keep`, or no row is left.
+
+        Example:
+            >>> turned = faces.where({"pose": ["left", "right"]}, drop={"eyes": "sunglasses"})
+            >>> len(turned)
+            120
+        """
         if not keep and not drop:
             return self
         chosen = np.ones(len(self), bool)

@@ -25,12 +25,26 @@ _PACKED = ("faces.tar.gz", ".npz", ".mat")
 
 
 def load(source: Source, **options: Any) -> Faces:
-    """Open a set of faces.
+    """Open a set of faces, and read its labels and people. Image files are checked now, and their pixels read later.
 
     Args:
-        source: "demo", "cmu", a folder, a zip or tar, a table, an `.npz` or a `.mat`; or a mapping with the keys
-            of an `.npz`, such as `{"images": x, "label": y, "subject": people}`.
-        options: the other keys of a sweep's `[data]`, such as `pattern`, `columns`, `where` and `skip_bad`.
+        source: `"demo"` for synthetic faces, or `"cmu"` for the CMU Face Images, which are downloaded once.
+            Otherwise the path of a folder, a zip or tar, a table, an `.npz` or a `.mat`.
+            Arrays in memory go in a mapping, such as `{"images": x, "label": y, "subject": people}`.
+        **options: the other keys of a sweep's `[data]`, such as `pattern`, `columns`, `where` and `skip_bad`.
+
+    Returns:
+        The `Faces`, with a row for each image.
+
+    Raises:
+        InputError: if the source cannot be read, or can be read in several ways. The message says what to set.
+
+    Example:
+        >>> len(jaxface.load("demo", where={"eyes": "open"}))
+        240
+        >>> arrays = {"images": np.zeros((4, 24, 20), np.uint8), "label": ["happy", "sad", "happy", "sad"]}
+        >>> jaxface.load(arrays).table["label"].tolist()
+        ['happy', 'sad', 'happy', 'sad']
     """
     spec = Data.checked(plain(options))
     faces = select(open_source(spec, source), spec)
