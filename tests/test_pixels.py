@@ -142,7 +142,7 @@ def test_heic_is_read_upright_and_a_cut_one_is_a_fault():
 
 def test_heic_without_its_package_names_the_extra_and_is_not_skipped():
     Path("a.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
-    script = "import sys; sys.modules['pillow_heif'] = None; from jaxface.data import pixels as p"
+    script = "import sys; sys.modules['pillow_heif'] = None; from jaxface.data.images import faults as p"
     done = subprocess.run([sys.executable, "-c", f"{script}; p.find_faults(['a.HEIC'])"], capture_output=True)
     assert b"InputError: a.HEIC is a HEIC image" in done.stderr
     assert b"pip install '.[heic]'" in done.stderr

@@ -13,6 +13,7 @@ import jaxface
 from jaxface import InputError
 from jaxface.results.io import encode_results
 
+IMAGES = (np.arange(3 * 15 * 16).reshape(3, 15, 16) ** 2 % 251).astype(np.uint8)
 EXPECTED = json.loads((FIXTURES / "expected-1.json").read_text())
 
 
@@ -36,6 +37,16 @@ def test_every_variable_of_format_1_keeps_its_values_and_survives_saving():
 
 
 def test_a_model_of_format_1_predicts_as_it_did():
-    images = (np.arange(3 * 15 * 16).reshape(3, 15, 16) ** 2 % 251).astype(np.uint8)
-    scores = jaxface.predict(FIXTURES / "model-1.npz", images).filter(like="score_")
+    scores = jaxface.predict(FIXTURES / "model-1.npz", IMAGES).filter(like="score_")
     np.testing.assert_allclose(scores, EXPECTED["scores"], atol=1e-5)
+
+
+@pytest.mark.parametrize("task", ["classes", "values"])
+def test_results_and_models_of_format_2_open_whole(task):
+    expected = json.loads((FIXTURES / "expected-2.json").read_text())[task]
+    results = jaxface.open_results(FIXTURES / f"results-2-{task}.nc")
+    assert set(expected["variables"]) <= set(results.variables)
+    jaxface.write_report(results, "out")
+    np.testing.assert_allclose(pd.read_csv("out/headline.csv")[["value", "low", "high"]], expected["headline"])
+    outputs = jaxface.predict(FIXTURES / f"model-2-{task}.npz", IMAGES).select_dtypes("number")
+    np.testing.assert_allclose(outputs, expected["outputs"], atol=1e-4)
