@@ -11,7 +11,20 @@ _LONGEST_VALUE = 100
 
 
 class InputError(ValueError):
-    """A mistake in a sweep, data set or file. The message names the cause and the remedy."""
+    """A mistake in a sweep, data set or file. The message names the cause and the remedy.
+
+    It is a `ValueError`. The `jaxface` command prints its message and exits with 2.
+
+    Attributes:
+        args: a tuple that holds the message, as for any exception.
+
+    Example:
+        >>> try:
+        ...     jaxface.run({"train.momentum": 2}, faces)
+        ... except jaxface.InputError as error:
+        ...     print(error)
+        train.momentum = 2.0, but it should be less than 1.
+    """
 
 
 class Choice(NamedTuple):

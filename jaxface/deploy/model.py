@@ -36,13 +36,26 @@ _EXPECTED = "a model from `jaxface export`"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """A setting that was fitted on all its data.
+    """A setting that was fitted on all its data, ready for new images. `export` and `load_model` return one.
 
     Attributes:
-        saved_setting: the setting as its sweep had it, in JSON.
+        label: the name of the column that it predicts.
+        classes: the names of the classes, in the order of their scores. It is empty in regression.
+        task: the names of the outputs, and whether they are classes or values.
+        origin: which setting it is and what it was fitted on, in words.
         shape: that of one input image, or of one row of features.
+        setting: the value of every key, from the image's size to the training.
+        saved_setting: the setting as its sweep had it, in JSON.
         states: what each step of the preprocessing learnt.
         arrays: the estimator's, such as each layer's `weights_<i>` and `bias_<i>`, stacked over seeds.
+        habits: how the training data was read, so that new images are read in the same way.
+
+    Example:
+        >>> model = jaxface.export(results, variant="pca")
+        >>> model.classes
+        ['left', 'right', 'straight', 'up']
+        >>> model.shape
+        (15, 16)
     """
 
     setting: Setting
@@ -66,7 +79,7 @@ class Model:
 
         Args:
             images: a path or a list of them, what `jaxface.load` returned, or an array of grey or RGB images.
-            people: for a model that centres each person, a pattern such as "{subject}/*" or a name for each image.
+            people: for a model that centres each person, a pattern such as `"{subject}/*"` or a name for each image.
             every: of a video, take one frame in so many.
             draw: a new or empty folder, for copies of the images with the boxes and predictions drawn on them.
 
@@ -75,9 +88,8 @@ class Model:
             for each class, or a column for each value. For labelled data, `attrs["metrics"]` has the scores.
 
         Example:
-            >>> faces = jaxface.load("demo")
-            >>> results = jaxface.run({"image": {"height": 15, "width": 16}, "model.kind": "ridge"}, faces)
-            >>> jaxface.export(results).predict(faces.images()[:2])["label"].tolist()
+            >>> model = jaxface.export(results, variant="pca")
+            >>> model.predict(faces.images()[:2])["label"].tolist()
             ['left', 'left']
         """
         import pandas as pd
@@ -145,6 +157,16 @@ class Model:
         return naming.number_people(names, None if people is None else [people[query] for query in seen])
 
     def describe(self) -> str:
+        """Say what the model is, and what to know before sharing or using its file.
+
+        Returns:
+            The sentences that `jaxface export` prints.
+
+        Example:
+            >>> model = jaxface.export(results, variant="pca")
+            >>> model.describe().partition(":")[0]
+            'A model (knn) of the pose (left, right, straight, up)'
+        """
         classes = f" ({', '.join(self.classes)})" if self.classes else ""
         text = f"A model ({self.setting.model['kind']}) of the {self.label}{classes}: {self.origin}."
         if "features" in self.arrays:
@@ -158,6 +180,19 @@ class Model:
         return text
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one `.npz` file, which holds arrays and no code.
+
+        Args:
+            path: the file. An earlier model there is replaced, but any other file is refused.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> jaxface.export(results, variant="pca").save("saved.npz")
+            >>> jaxface.load_model("saved.npz").label
+            'pose'
+        """
         check_replaceable(path)
         header = {
             "format": MODEL_FORMAT,
@@ -199,7 +234,15 @@ def load_model(path: str | os.PathLike[str], network: Any = None, *, sweep: Swee
     Args:
         path: the file.
         network: your own `Network` or `Estimator`, if the model is one.
-        sweep: or the sweep that was run, which also gives your own features.
+        sweep: the sweep that was run, in place of `network`. A model with your own features needs it.
+
+    Returns:
+        The `Model`.
+
+    Example:
+        >>> exported = jaxface.export(results, "pose.npz", variant="pca")
+        >>> jaxface.load_model("pose.npz").classes
+        ['left', 'right', 'straight', 'up']
     """
     if not (path := Path(path)).is_file():
         raise InputError(f"the model {path} does not exist; make one with `jaxface export`.")
@@ -245,7 +288,21 @@ def predict(
     network: Any = None,
     sweep: SweepLike | None = None,
 ) -> "pd.DataFrame":
-    """`Model.predict`, for a model or its file. `network` and `sweep` are as for `load_model`."""
+    """Predict for new images or videos, with a model or its file.
+
+    Args:
+        model: a `Model`, or the file that `export` wrote.
+        images, people, every, draw: as for `Model.predict`.
+        network, sweep: as for `load_model`, if `model` is a file.
+
+    Returns:
+        The DataFrame of `Model.predict`, with a row for each face or image.
+
+    Example:
+        >>> exported = jaxface.export(results, "pose.npz", variant="pca")
+        >>> jaxface.predict("pose.npz", faces.images()[:2])["label"].tolist()
+        ['left', 'left']
+    """
     if not isinstance(model, Model):
         model = load_model(model, network, sweep=sweep)
     return model.predict(images, people, every=every, draw=draw)

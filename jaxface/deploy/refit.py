@@ -48,10 +48,19 @@ def export(
     Args:
         results: what `run` returned, or the folder that it wrote.
         path: the file to write, if any.
-        variant, setting: take this variant's best setting, or the one with this number, and not the best of all.
-        seeds: above 1, keep an ensemble of so many.
+        variant: take the best setting of this variant, and not the best of all.
+        setting: take the setting with this number.
+        seeds: how many of the sweep's seeds to train. Several make an ensemble, which averages their scores.
         data: where the sweep's data is now, if it has moved or was arrays in memory.
         network, sweep: as for `load_model`. The process that ran the sweep needs neither.
+
+    Returns:
+        The fitted `Model`.
+
+    Example:
+        >>> model = jaxface.export(results, "pose.npz", variant="pca")
+        >>> model.label
+        'pose'
     """
     results = checked(results) if isinstance(results, xr.Dataset) else open_results(results)
     if "resolved" not in results:

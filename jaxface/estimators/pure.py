@@ -34,6 +34,27 @@ class PureEstimator(Estimator):
     Its float fields are the leaves that `vmap` batches, unless it branches on them. The others are static, so settings
     of equal structure are one program. Folds share it too: their rows are padded, and `fit` must heed `train.weights`,
     which is 0 there.
+
+    Attributes:
+        uses_seed, flatten: as for `Estimator`.
+
+    Example:
+        >>> from dataclasses import dataclass
+        >>> @dataclass(frozen=True)
+        ... class Templates(jaxface.PureEstimator):
+        ...     shrinkage: float = 1.0
+        ...
+        ...     def fit(self, train, task, seed):
+        ...         members = jax.nn.one_hot(train.y, task.outputs) * train.weights[:, None]
+        ...         counts = members.sum(axis=0, keepdims=True)
+        ...         return {"templates": train.x.T @ members / (counts + self.shrinkage)}
+        ...
+        ...     def predict(self, params, x, task):
+        ...         return x @ params["templates"]
+        >>> model = {"kind": Templates, "shrinkage": [1.0, 100.0]}
+        >>> sweep = {"image": {"height": 15, "width": 16}, "split": {"folds": 2, "select": "none"}, "model": model}
+        >>> jaxface.run(sweep, faces).sizes["setting"]
+        2
     """
 
     @classmethod

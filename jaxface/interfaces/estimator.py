@@ -58,23 +58,36 @@ class Runs(NamedTuple):
 
 
 class Estimator:
-    """A model with one value for each of its keys. Subclass it as a frozen dataclass, whose fields are those keys.
+    """The base of your own method, in any Python. Subclass it as a frozen dataclass, and give that as `model.kind`.
+
+    The fields of the subclass are its keys of `[model]`. It defines two methods:
+
+    - `fit(train, task, seed)` returns the parameters. A dict of arrays can be kept and exported. `train.x` has the
+      inputs, and `train.y` has the class numbers, or in regression (example, column) values.
+    - `predict(params, x, task)` returns scores, as (example, output). There are `task.outputs` outputs.
 
     Attributes:
-        uses_seed: whether `fit` depends on its seed. If not, one run stands for all seeds.
-        flatten: whether `x` is (example, feature), or keeps the image's or the map's shape.
+        uses_seed: whether `fit` depends on its seed. If not, which is the default, one run stands for all seeds.
+        flatten: whether `x` is (example, feature), which is the default, or keeps the image's or the map's shape.
         threads: whether several fits may run side by side, which pays where they free the interpreter.
 
     Example:
+        >>> from dataclasses import dataclass
         >>> @dataclass(frozen=True)
-        ... class Centroids(Estimator):
+        ... class Centroids(jaxface.Estimator):
         ...     temperature: float = 1.0
         ...
         ...     def fit(self, train, task, seed):
-        ...         return {"centres": np.stack([train.x[train.y == c].mean(axis=0) for c in range(task.outputs)])}
+        ...         centres = [train.x[train.y == label].mean(axis=0) for label in range(task.outputs)]
+        ...         return {"centres": np.stack(centres)}
         ...
         ...     def predict(self, params, x, task):
-        ...         return np.exp(-np.square(x[:, None] - params["centres"]).mean(axis=2) / self.temperature)
+        ...         distances = np.square(x[:, None] - params["centres"]).mean(axis=2)
+        ...         return np.exp(-distances / self.temperature)
+        >>> sweep = {"image": {"height": 15, "width": 16}, "split.folds": 3, "model.kind": Centroids}
+        >>> fitted = jaxface.run(sweep, faces, keep_params=True)
+        >>> jaxface.get_params(fitted, setting=0, fold=0)["centres"].shape[1:]
+        (4, 240)
     """
 
     uses_seed: ClassVar[bool] = False

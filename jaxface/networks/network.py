@@ -32,7 +32,13 @@ class Network:
     Example:
         >>> def init(key, shape, outputs):
         ...     return jnp.zeros((shape[0], outputs))
-        >>> softmax_regression = Network(init, lambda weights, x: x @ weights)
+        >>> def apply(weights, x):
+        ...     return x @ weights
+        >>> network = jaxface.Network(init, apply, name="softmax")
+        >>> sweep = {"seeds": 1, "image": {"height": 15, "width": 16}, "split.folds": 2, "train.epochs": 20}
+        >>> trained = jaxface.run({**sweep, "model.kind": network}, faces, keep_params=True)
+        >>> jaxface.get_params(trained, setting=0, fold=0).shape  # (seed, feature, class)
+        (1, 240, 4)
     """
 
     init: Callable[..., Any]
@@ -65,7 +71,21 @@ class Network:
     def from_equinox(make: Callable[..., Any], *, flatten: bool = True) -> "Network":
         """The network of the Equinox module that `make` returns. The module is called on one example at a time.
 
-        `make` gets whichever of `key`, `shape`, `outputs` and the keys of `[model]` it names.
+        Args:
+            make: a function that returns the module, or the module's class. It gets whichever of `key`, `shape`,
+                `outputs` and the keys of `[model]` it names.
+            flatten: whether an example is a row of features, or keeps the image's or the map's shape.
+
+        Returns:
+            A `Network`, to give as `model.kind`.
+
+        Example:
+            >>> import equinox as eqx
+            >>> def make(key, shape, outputs, width=32):
+            ...     return eqx.nn.MLP(shape[0], outputs, width, depth=1, key=key)
+            >>> network = jaxface.Network.from_equinox(make)
+            >>> list(network.keys)  # what a sweep may set in [model]
+            ['width']
         """
         from jaxface.networks.equinox import from_equinox
 
@@ -75,7 +95,21 @@ class Network:
     def from_flax(make: Callable[..., Any], *, flatten: bool = True) -> "Network":
         """The network of the Flax module, Linen or NNX, that `make` returns. The module is called on a batch.
 
-        `make` gets whichever of `key`, `shape`, `outputs` and the keys of `[model]` it names.
+        Args:
+            make: a function that returns the module, or the module's class. It gets whichever of `key`, `shape`,
+                `outputs` and the keys of `[model]` it names, and for NNX also `rngs`.
+            flatten: whether an example is a row of features, or keeps the image's or the map's shape.
+
+        Returns:
+            A `Network`, to give as `model.kind`.
+
+        Example:
+            >>> from flax import linen
+            >>> def make(outputs, width=32):
+            ...     return linen.Sequential([linen.Dense(width), linen.relu, linen.Dense(outputs)])
+            >>> network = jaxface.Network.from_flax(make)
+            >>> list(network.keys)  # what a sweep may set in [model]
+            ['width']
         """
         from jaxface.networks.flax import from_flax
 

@@ -75,8 +75,9 @@ def sweep_model(
         epochs: passes over the training rows.
         metrics: further functions of `(params, batch)`, reported for each part and as curves.
         predict: `predict(params, x)` → (example, class) scores, for batches `(x, labels)`. It adds accuracy.
-        metric: with `predict`, what leads the headline and chooses settings, as in a sweep. Without, that is the loss.
-        title: of the report.
+        metric: with `predict`, what leads the headline and chooses settings, as in a sweep. Without
+            `predict`, the loss does both.
+        title: the report's title.
         groups: the person, say, of each training row, so that none is on two sides of a split. With `test` or
             `validation`, a dict that has the groups of each part.
         split: the keys of a sweep's `[split]`. With this or `groups`, settings are chosen on inner folds, and
@@ -84,16 +85,23 @@ def sweep_model(
         out, report, cluster, memory, keep_params: as for `run`.
         options: `batch_size`, `goal`, `min_grad`, `max_fail`, `form` and `precision`, as in a sweep's `[train]`.
 
+    Returns:
+        An xarray `Dataset`, as from `run`. It has the loss and each metric of each part, such as `train_loss` and
+        `test_loss`, for every setting, fold and seed.
+
     Example:
+        >>> def init(key):
+        ...     return jax.random.normal(key, (3,))
+        >>> def loss(weights, batch):
+        ...     x, y = batch
+        ...     return jnp.mean((x @ weights - y) ** 2)
         >>> x = np.random.default_rng(0).normal(size=(60, 3))
-        >>> results = jaxface.sweep_model(
-        ...     lambda key: jnp.zeros(3),
-        ...     lambda weights, batch: jnp.mean((batch[0] @ weights - batch[1]) ** 2),
-        ...     optax.sgd,
-        ...     (x, x.sum(axis=1)),
-        ...     grid={"learning_rate": [0.001, 0.1]},
-        ...     split={"folds": 3},
-        ... )
+        >>> y = x.sum(axis=1)
+        >>> grid = {"learning_rate": [0.001, 0.1]}
+        >>> fits = jaxface.sweep_model(init, loss, optax.sgd, (x[:40], y[:40]), (x[40:], y[40:]), grid=grid, seeds=2)
+        >>> has_converged = fits["test_loss"].mean(["fold", "seed"]) < 0.001
+        >>> has_converged.values.tolist()
+        [False, True]
     """
     if unknown := options.keys() - set(_OPTIONS):
         raise InputError(f"sweep_model has no option {some(unknown)}; numbers to sweep go in grid=.")

@@ -43,6 +43,24 @@ def run(
         memory: the gigabytes that a block of runs may take.
         keep_params: whether the results hold every tested model's parameters, for `get_params`.
         test_data: a second source or set of faces, which only tests, in place of the sweep's `[test_data]`.
+
+    Returns:
+        An xarray `Dataset`, which is what `results.nc` holds. Each score has a value for every setting, fold and seed.
+
+    Raises:
+        InputError: for a mistake in the sweep or the data.
+
+    Example:
+        >>> sweep = {
+        ...     "image": {"height": 15, "width": 16},
+        ...     "split": {"folds": 3},
+        ...     "model": {"kind": "knn", "neighbors": [1, 5]},
+        ... }
+        >>> neighbors = jaxface.run(sweep, faces)
+        >>> neighbors["test_accuracy"].dims
+        ('setting', 'fold', 'seed')
+        >>> neighbors["model.neighbors"].values.tolist()
+        [1, 5]
     """
     if isinstance(data, Faces) and "task" in data.options:  # the defaults of a setting follow the task
         overrides = {"data.task": data.options["task"], **(overrides or {})}

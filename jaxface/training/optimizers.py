@@ -34,12 +34,25 @@ def scheduled(rate: Scalar, schedule: str, warmup: Scalar, updates: Scalar) -> o
 
 
 def gdm(learning_rate: Positive = 0.3, momentum: Share = 0.6, weight_decay: NonNegative = 0.0) -> Transform:
-    """MATLAB's traingdm: v₀ = g₀, vₜ = m·vₜ₋₁ + (1 − m)·gₜ, θ ← θ − lr·vₜ.
+    """Gradient descent with momentum, as MATLAB's traingdm.
+
+    For gradients g and parameters θ: v₀ = g₀, vₜ = m·vₜ₋₁ + (1 − m)·gₜ, θ ← θ − lr·vₜ.
 
     Args:
         learning_rate: lr, or an optax schedule.
         momentum: m. With 0 this is plain gradient descent.
         weight_decay: the multiple of θ that is added to g.
+
+    Returns:
+        An optax transform.
+
+    Example:
+        >>> optimizer = jaxface.gdm(learning_rate=0.5)
+        >>> params = jnp.array([1.0, -2.0])
+        >>> grads = jnp.array([2.0, -4.0])
+        >>> updates, state = optimizer.update(grads, optimizer.init(params), params)
+        >>> updates.tolist()
+        [-1.0, 2.0]
     """
 
     def init(params: PyTree) -> tuple[PyTree, Scalar]:
@@ -66,14 +79,30 @@ class GdxState(NamedTuple):
 
 
 def gdx(learning_rate: Positive = 0.01, momentum: Share = 0.9, weight_decay: NonNegative = 0.0) -> Transform:
-    """MATLAB's traingdx: try Δ = m·Δ − (1 − m)·lr·g, and adapt lr to what that does to the loss.
+    """Gradient descent with momentum and an adaptive rate, as MATLAB's traingdx.
+
+    For gradients g, it tries the step Δ = m·Δ − (1 − m)·lr·g. If the loss falls, lr grows by 5%. If the loss rises by
+    more than 4%, the step is refused and lr is cut by 30%.
 
     `update` needs the loss as `value` and the function that gave it as `value_fn`, as optax's line searches do.
 
     Args:
         learning_rate: the first lr.
         momentum: m.
-        weight_decay: the multiple of θ that is added to g.
+        weight_decay: the multiple of the parameters that is added to g.
+
+    Returns:
+        An optax transform.
+
+    Example:
+        >>> def loss(params):
+        ...     return jnp.sum(params**2)
+        >>> optimizer = jaxface.gdx(learning_rate=0.25)
+        >>> params = jnp.array([1.0, -2.0])
+        >>> value, grads = jax.value_and_grad(loss)(params)
+        >>> updates, state = optimizer.update(grads, optimizer.init(params), params, value=value, value_fn=loss)
+        >>> updates.tolist()
+        [-0.5, 1.0]
     """
 
     def init(params: PyTree) -> GdxState:
@@ -99,12 +128,26 @@ class RpropState(NamedTuple):
 
 
 def rprop(weight_decay: NonNegative = 0.0) -> Transform:
-    """MATLAB's trainrp: each parameter's step grows by 1.2 while its gradient keeps its sign, else halves.
+    """Resilient backpropagation, as MATLAB's trainrp.
+
+    Each parameter has a step of its own. It grows 1.2-fold while the gradient keeps its sign, and halves when the sign
+    changes. The size of the gradient plays no part.
 
     `optax.rprop` differs: it returns each update one step late.
 
     Args:
-        weight_decay: the multiple of θ that is added to the gradient.
+        weight_decay: the multiple of the parameters that is added to the gradient.
+
+    Returns:
+        An optax transform.
+
+    Example:
+        >>> optimizer = jaxface.rprop()
+        >>> params = jnp.array([1.0, -2.0])
+        >>> grads = jnp.array([0.001, -1000.0])
+        >>> updates, state = optimizer.update(grads, optimizer.init(params), params)
+        >>> [round(update, 3) for update in updates.tolist()]
+        [-0.084, 0.084]
     """
 
     def init(params: PyTree) -> RpropState:

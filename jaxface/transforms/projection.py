@@ -111,12 +111,25 @@ def make_projection(method: Callable, keys: Keys) -> Projection:
 
 
 def fit_projection(x: ArrayLike, labels: ArrayLike | None = None, kind: str = "pca", **options: Any) -> Subspace:
-    """Fit a subspace to the rows of `x`.
+    """Fit a linear subspace to the rows of `x`, in float64 NumPy.
 
     Args:
-        x: (example, feature).
+        x: the data, as (example, feature).
         labels: a class for each row. `pca`, `lpp` and `onpp` need none.
-        kind, options: as in a sweep's `[projection]`. A `dims` larger than the data allows is capped.
+        kind: the method, as for the key `projection.kind`.
+        options: the other keys of a sweep's `[projection]`. A `dims` larger than the data allows is capped.
+
+    Returns:
+        A subspace, with a `mean`, a `basis` and a method `transform(x)` that projects rows. The basis is
+        (feature, dims), and its columns run from best to worst.
+
+    Example:
+        >>> x = faces.images(15, 16).reshape(len(faces), -1)
+        >>> subspace = jaxface.fit_projection(x, faces.table["pose"], kind="lda", dims=3)
+        >>> subspace.basis.shape
+        (240, 3)
+        >>> subspace.transform(x[:10]).shape
+        (10, 3)
     """
     if kind not in methods.METHODS:
         raise InputError(f"projection.kind = {kind!r} is unknown; {suggest(kind, methods.METHODS)}")

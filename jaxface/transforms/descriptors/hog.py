@@ -17,16 +17,25 @@ Orientations = Annotated[Whole, Field(ge=2, le=36)]
 def hog(
     image: Real[Array, "height width"], cell: Side = 6, orientations: Orientations = 9
 ) -> Float[Array, "row column orientation"]:
-    """Each gradient votes for its two nearest unsigned orientations, in windows two cells wide.
+    """Histograms of oriented gradients for one image. It works under `jit`, `vmap` and `grad`, with static sizes.
 
+    Each gradient votes for its two nearest unsigned orientations, in windows two cells wide.
     Its vote is |g|·(|cos φ| − cos(π / orientations)) at an angle φ, which needs no arctangent.
     A histogram is divided by the energy of the 3 × 3 cells around it plus the image's mean energy,
     which keeps faint texture faint, and then its square root is taken.
 
     Args:
-        image: grey levels on any scale.
+        image: (height, width) grey levels, on any scale.
         cell: the side of a cell, in pixels.
         orientations: the bins of each histogram.
+
+    Returns:
+        A histogram for each cell, as (row, column, orientation).
+
+    Example:
+        >>> image = faces.images(30, 32)[0]
+        >>> jax.jit(jaxface.hog)(image).shape
+        (5, 5, 9)
     """
     require_size("hog", image.shape, max(cell, 3), max(cell, 3))
     pixels = jnp.float32(image)

@@ -43,11 +43,21 @@ def codes(image: Real[Array, "height width"]) -> UInt8[Array, "height-4 width-4"
 
 
 def lbp(image: Real[Array, "height width"], rows: Side = 7, columns: Side = 6) -> Float[Array, "row column 59"]:
-    """A histogram for each region of a grid, divided by its count. Counts have a gradient of zero.
+    """Histograms of uniform local binary patterns for one image, with 8 neighbours at radius 2.
+
+    It works under `jit` and `vmap`, with static sizes. Its gradient is zero, since it counts pixels.
 
     Args:
-        image: grey levels on 0..255.
+        image: (height, width) grey levels, on 0..255.
         rows, columns: the regions down and across.
+
+    Returns:
+        A histogram of 59 bins for each region, as (row, column, bin). Each sums to 1.
+
+    Example:
+        >>> images = faces.images(30, 32)[:8]
+        >>> jax.jit(jax.vmap(jaxface.lbp))(images).shape
+        (8, 7, 6, 59)
     """
     require_size("lbp", image.shape, rows + 2 * RADIUS, columns + 2 * RADIUS)
     bins = codes(image)
