@@ -13,7 +13,6 @@ from support import ROOT
 
 import jaxface
 from jaxface.config.files import read_sweep, shipped
-from jaxface.config.grid import Top
 from jaxface.config.kinds import BUILT_IN
 from jaxface.config.unused import built_in_keys
 
@@ -82,15 +81,11 @@ def test_every_public_name_resolves():
     assert all(getattr(jaxface, name) for name in jaxface.__all__)
 
 
-def test_the_reference_has_every_key_kind_and_shipped_sweep():
+def test_the_sweeps_page_has_every_shipped_sweep():
+    """The keys and kinds are in keys.md, which test_reference.py checks."""
     text = (ROOT / "docs/sweeps.md").read_text(encoding="utf-8")
-    keys = {f"{table}.{key}" for table, names in built_in_keys().items() for key in names}
-    # One row stands for the keys that [test_data] shares with [data].
-    keys -= {f"test_{key}" for key in keys if key.startswith("data.")}
-    assert "| `test_data.*` |" in text
-    assert set(re.findall(r"^\| `(\w+\.\w+)` \|", text, re.MULTILINE)) == keys
-    names = [*Top.model_fields, *(name for kinds in BUILT_IN.values() for name in kinds), *shipped()]
-    assert not [name for name in names if f"`{name}`" not in text]
+    table = text.partition("## Shipped sweeps")[2]
+    assert not [name for name in shipped() if f"`{name}`" not in table]
 
 
 @pytest.mark.slow
