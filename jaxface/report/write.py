@@ -20,7 +20,20 @@ Files = Iterator[tuple[str, bytes]]
 
 
 def write_report(results: xr.Dataset, out: str | os.PathLike[str]) -> Path:
-    """Write `results.nc`, the CSV files, figures, LaTeX tables and pages into a folder; return the page's path."""
+    """Write `results.nc`, the CSV files, figures, LaTeX tables and pages into a folder.
+
+    Args:
+        results: from `run` or `open_results`, or a selection that keeps every axis, such as `.sel(seed=[0])`.
+        out: the folder. It may be new, empty, or one that jaxface wrote before.
+
+    Returns:
+        The path of `report.html`.
+
+    Example:
+        >>> page = jaxface.write_report(results.sel(setting=[4]), "pca-report")
+        >>> page.name, (page.parent / "headline.csv").exists()
+        ('report.html', True)
+    """
     results = _with_runs(checked(results))
     with claim(Path(out)) as folder:
         write_into(folder, results, page=True)
@@ -78,15 +91,24 @@ def csv_files(frames: Mapping[str, pd.DataFrame]) -> Files:
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:
-    texts = frame.select_dtypes(exclude=["number", "bool"])
-    formulas = {
-        column: {cell: safe for cell in texts[column].unique() if (safe := text.spreadsheet(cell)) is not cell}
-        for column in texts
-    }
-    safe = frame.assign(**{column: texts[column].replace(cells) for column, cells in formulas.items() if cells})
+    escaped = {}
+    for column, cells in frame.select_dtypes(exclude=["number", "bool"]).items():
+        if replacements := _formulas_as_text(cells):
+            escaped[str(column)] = cells.replace(replacements)
+    safe = frame.assign(**escaped)
     content = safe.to_csv(index=False, header=[text.spreadsheet(name) for name in frame], lineterminator="\n")
     # Without a byte-order mark, Excel takes a file with accents for another encoding.
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
+
+
+def _formulas_as_text(cells: pd.Series) -> dict:
+    """A replacement for each cell that a spreadsheet would run."""
+    replacements = {}
+    for cell in cells.unique():
+        safe = text.spreadsheet(cell)
+        if safe is not cell:
+            replacements[cell] = safe
+    return replacements
 
 
 def document_files(document: Document) -> Files:

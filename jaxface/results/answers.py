@@ -9,7 +9,12 @@ from jaxface.base.errors import InputError, suggest
 from jaxface.interfaces.metrics import Metric, Predictions
 from jaxface.results.tested import has_tests, known_metrics, list_tests, metric_of, of_runs, predicts
 
-SINGLE, NESTED, ON_TEST = "only setting", "nested", "best on test (optimistic)"
+# How a variant's settings were chosen.
+SINGLE = "only setting"
+NESTED = "nested"
+ON_TEST = "best on test (optimistic)"
+# Scores that agree to so many decimals are tied, whatever the order in which they were summed.
+_TIE_DECIMALS = 12
 # Settings are scored so many at a time that their predictions have about this many values.
 _VALUES_AT_ONCE = 2**21
 
@@ -34,6 +39,14 @@ class Answer(NamedTuple):
         return self.selection != ON_TEST
 
 
+class OverSeeds(NamedTuple):
+    """For each setting, a value's mean and standard deviation over the seeds that ran, and their number."""
+
+    mean: np.ndarray
+    std: np.ndarray
+    seeds: np.ndarray
+
+
 def variants(results: xr.Dataset) -> dict[str, np.ndarray]:
     """The positions of each variant's settings, in the sweep's order."""
     members: dict[str, list[int]] = {}
@@ -48,40 +61,49 @@ def value_names(results: xr.Dataset) -> list[str]:
     return list(dict.fromkeys([*results.attrs["metrics"].split(), *pooled]))
 
 
+def seeds_run(results: xr.Dataset) -> np.ndarray:
+    """(setting, seed): whether it ran. A setting with no randomness runs with the first seed only."""
+    return results["status"].values[:, 0] != ""
+
+
 def per_seed(results: xr.Dataset, name: str) -> np.ndarray:
     """(setting, seed): a value over all folds. A test score is that of the pooled predictions; NaN spreads."""
-    for metric in known_metrics(results) if predicts(results) else ():
-        if metric.column == name and not metric.is_mean:
-            return _pooled(results, metric)
+    if predicts(results):
+        for metric in known_metrics(results):
+            if metric.column == name and not metric.is_mean:
+                return _pooled(results, metric)
     weights = None
     if name.startswith("test_"):
         weights = np.bincount(list_tests(results).fold, minlength=results.sizes["fold"])
     return np.average(results[name].values, axis=1, weights=weights)
 
 
-def over_seeds(results: xr.Dataset, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each setting's mean, standard deviation and number of seeds."""
+def over_seeds(results: xr.Dataset, name: str) -> OverSeeds:
     values = per_seed(results, name)
-    ran = results["status"].values[:, 0] != ""
-    count = ran.sum(axis=1)
-    mean = values.sum(axis=1, where=ran) / count
+    ran = seeds_run(results)
+    seeds = ran.sum(axis=1)
+    mean = values.sum(axis=1, where=ran) / seeds
     squares = np.square(values - mean[:, None]).sum(axis=1, where=ran)
-    return mean, np.sqrt(squares / np.where(count > 1, count - 1, np.nan)), count
+    degrees_of_freedom = np.where(seeds > 1, seeds - 1, np.nan)
+    return OverSeeds(mean, np.sqrt(squares / degrees_of_freedom), seeds)
 
 
 def diverged(results: xr.Dataset) -> np.ndarray:
+    """How many runs of each setting diverged."""
     return (results["status"].values == "diverged").sum(axis=(1, 2))
 
 
 def ranking(results: xr.Dataset) -> np.ndarray:
     """Each setting's place by its test score, 0 the best: stable first, then the metric, then error, then order."""
     metric = metric_of(results)
-    error = over_seeds(results, next(name for name in ("test_mse", "test_loss", "train_loss") if name in results))[0]
-    values = over_seeds(results, metric.column)[0] if has_tests(results) else error
+    error_name = next(name for name in ("test_mse", "test_loss", "train_loss") if name in results)
+    error = over_seeds(results, error_name).mean
+    values = over_seeds(results, metric.column).mean if has_tests(results) else error
     return np.argsort(_order(metric, diverged(results), values, error))
 
 
 def best_settings(results: xr.Dataset) -> dict[str, int]:
+    """The position of each variant's best setting, judged on the test set."""
     places = ranking(results)
     return {name: int(members[places[members].argmin()]) for name, members in variants(results).items()}
 
@@ -90,25 +112,26 @@ def answers(results: xr.Dataset) -> list[Answer]:
     """A variant with several settings and no inner folds falls back on its best on test, and says so."""
     if not has_tests(results):
         return []
-    metric, tests, status = metric_of(results), list_tests(results), results["status"].values
+    tests = list_tests(results)
+    status = results["status"].values
     folds = np.arange(results.sizes["fold"])
-    names = ("inner_diverged", f"inner_{metric.name}", "inner_mse")
-    inner = [results[name].values for name in names if name in results]
-    best = {} if inner else best_settings(results)
+    is_nested = "inner_diverged" in results
+    best_on_test = {} if is_nested else best_settings(results)
     found = []
     for name, members in variants(results).items():
         if len(members) == 1:
-            selection, chosen = SINGLE, members[0 * folds]
-        elif inner:
-            firsts = [_order(metric, *(scores[members, fold] for scores in inner))[0] for fold in folds]
-            selection, chosen = NESTED, members[firsts]
+            selection = SINGLE
+            chosen = np.full(len(folds), members[0])
+        elif is_nested:
+            selection = NESTED
+            chosen = _best_on_inner_folds(results, members)
         else:
-            selection, chosen = ON_TEST, np.full(len(folds), best[name])
-        # A setting with no randomness has one seed, which stands for all of them beside a rival's.
-        ran = status[chosen, folds] != ""
-        seeds = np.where(ran, np.arange(ran.shape[1]), ran.argmax(axis=1)[:, None])[:, ran.any(axis=0)]
+            selection = ON_TEST
+            chosen = np.full(len(folds), best_on_test[name])
+        seeds = _seeds_to_read(status[chosen, folds] != "")
         predictions = of_runs(results, tests, chosen[tests.fold], seeds[tests.fold].T)
-        found.append(Answer(name, selection, chosen, predictions, bool(results["is_random"].values[chosen].any())))
+        is_random = bool(results["is_random"].values[chosen].any())
+        found.append(Answer(name, selection, chosen, predictions, is_random))
     return found
 
 
@@ -128,18 +151,44 @@ def ranked_answers(results: xr.Dataset) -> list[Answer]:
     return [found[position] for position in metric.best_first(np.array(values))]
 
 
+def _best_on_inner_folds(results: xr.Dataset, members: np.ndarray) -> np.ndarray:
+    """For each outer fold, the one of these settings that its inner folds prefer."""
+    metric = metric_of(results)
+    failures = results["inner_diverged"].values[members]
+    values = results[f"inner_{metric.name}"].values[members]
+    errors = results["inner_mse"].values[members]
+    best = []
+    for fold in range(results.sizes["fold"]):
+        order = _order(metric, failures[:, fold], values[:, fold], errors[:, fold])
+        best.append(order[0])
+    return members[best]
+
+
+def _seeds_to_read(ran: np.ndarray) -> np.ndarray:
+    """(fold, seed): whose predictions to take, given which seeds ran in each fold's chosen setting.
+
+    One fold may choose a setting with no randomness, and another a random one. The single seed of the first then
+    stands for all the seeds of the second.
+    """
+    own = np.arange(ran.shape[1])
+    first_that_ran = ran.argmax(axis=1, keepdims=True)
+    return np.where(ran, own, first_that_ran)[:, ran.any(axis=0)]
+
+
 def _pooled(results: xr.Dataset, metric: Metric) -> np.ndarray:
+    """(setting, seed): a metric of the predictions of all folds together."""
     tests = list_tests(results)
     values = np.full((results.sizes["setting"], results.sizes["seed"]), np.nan)
-    settings, seeds = np.nonzero(results["status"].values[:, 0] != "")
-    size = max(1, _VALUES_AT_ONCE // len(tests.image))
-    for start in range(0, len(settings), size):
-        runs = settings[start : start + size], seeds[start : start + size]
-        values[runs] = metric(of_runs(results, tests, runs[0][:, None], runs[1][:, None]))
+    settings, seeds = np.nonzero(seeds_run(results))
+    batch_size = max(1, _VALUES_AT_ONCE // len(tests.image))
+    for start in range(0, len(settings), batch_size):
+        batch = slice(start, start + batch_size)
+        predictions = of_runs(results, tests, settings[batch, None], seeds[batch, None])
+        values[settings[batch], seeds[batch]] = metric(predictions)
     return values
 
 
-def _order(metric: Metric, unstable: np.ndarray, values: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Positions from best to worst. NaN sorts last."""
-    costs = -values.round(12) if metric.higher_is_better else values
-    return np.lexsort((error, costs, unstable > 0))
+def _order(metric: Metric, failures: np.ndarray, values: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Positions from best to worst: those that never diverged, then by the metric, then by error. NaN sorts last."""
+    costs = -values.round(_TIE_DECIMALS) if metric.higher_is_better else values
+    return np.lexsort((error, costs, failures > 0))

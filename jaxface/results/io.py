@@ -15,22 +15,39 @@ from jaxface.results import checksum, layout
 
 FORMAT_VERSION = 2
 FILE = "results.nc"
+# Compressing a smaller array saves less than its bookkeeping costs.
+_MOST_VALUES_UNCOMPRESSED = 4096
 
 
 def encode_results(results: xr.Dataset) -> bytes:
     """The bytes of `results.nc`. Built in memory, so that a full disk is an ordinary error and no crash in HDF5."""
     results = results.drop_vars(layout.VIEWS, errors="ignore")
-    large = {
-        name: {"zlib": True, "complevel": 1}
-        for name, v in results.data_vars.items()
-        if v.size > 4096 and v.dtype.kind in "iuf"
-    }
+    large = {}
+    for name, variable in results.data_vars.items():
+        is_numeric = variable.dtype.kind in "iuf"
+        if is_numeric and variable.size > _MOST_VALUES_UNCOMPRESSED:
+            large[name] = {"zlib": True, "complevel": 1}
     content = results.drop_encoding().to_netcdf(engine="h5netcdf", encoding=large)
     return checksum.with_checksum(bytes(content))
 
 
 def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
-    """The results in a run's folder, or in a `results.nc`."""
+    """Read the results of an earlier run, of this or any earlier release.
+
+    Args:
+        path: the run's folder, or its `results.nc`.
+
+    Returns:
+        The Dataset that `run` returned, over `setting`, `fold` and `seed`. It is read into memory in full.
+
+    Raises:
+        InputError: if the file is missing or damaged, or was written in a newer format.
+
+    Example:
+        >>> small = jaxface.run({"model.kind": "knn", "image": {"height": 15, "width": 16}}, faces, out="knn")
+        >>> jaxface.open_results("knn")["test_accuracy"].dims
+        ('setting', 'fold', 'seed')
+    """
     path = Path(path)
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
@@ -74,7 +91,8 @@ def is_whole(results: xr.Dataset) -> bool:
 
 @cache
 def versions() -> str:
-    libraries = {name: import_module(name).__version__ for name in ("jax", "optax", "numpy", "PIL")}
-    return json.dumps({"jaxface": __version__, "Python": platform.python_version(), **libraries}).replace(
-        "PIL", "Pillow"
-    )
+    """The versions of jaxface and of the libraries that its results depend on, as JSON."""
+    found = {"jaxface": __version__, "Python": platform.python_version()}
+    for name, module in {"jax": "jax", "optax": "optax", "numpy": "numpy", "Pillow": "PIL"}.items():
+        found[name] = import_module(module).__version__
+    return json.dumps(found)

@@ -41,20 +41,21 @@ def pack(kept: Mapping[tuple[int, int], Params], trials: np.ndarray, folds: int)
 
 
 def get_params(results: xr.Dataset, setting: int = 0, fold: int = 0) -> Any:
-    """The parameters that were tested, with a leading axis of seeds on each array.
-
-    In the process that ran the sweep they come in your own containers, and for a stateful network as
-    `(params, state)`. In any other they come in plain dicts and lists, since opening results imports no code.
-    A setting with no randomness has one seed.
+    """Give the parameters that one setting was tested with on one fold.
 
     Args:
         results: of a sweep that was run with `keep_params=True`.
         setting, fold: their numbers.
 
+    Returns:
+        A pytree of NumPy arrays, each with a leading axis of seeds. A setting with no randomness has one seed.
+        In the process that ran the sweep, the arrays come in your own containers, and for a stateful network as
+        `(params, state)`. In any other they come in plain dicts and lists, since opening results imports no code.
+
     Example:
-        >>> results = jaxface.run({"seeds": 3, "train.epochs": 10}, "demo", keep_params=True)
-        >>> jaxface.get_params(results)[-1].bias.shape
-        (3, 4)
+        >>> layers = jaxface.get_params(results, setting=0, fold=1)
+        >>> layers[-1].bias.shape  # 2 seeds, 4 classes
+        (2, 4)
     """
     if "params_layout" not in results:
         raise InputError("these results hold no parameters; run the sweep with keep_params=True.")

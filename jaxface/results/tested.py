@@ -32,7 +32,8 @@ class Tests(NamedTuple):
 
 def list_tests(results: xr.Dataset) -> Tests:
     """The results may be a selection, so only the folds that they still have count."""
-    folds, tested_in = results["fold"].values, results["tested_in"].values
+    folds = results["fold"].values
+    tested_in = results["tested_in"].values
     repeat, image = np.nonzero(np.isin(tested_in, folds))
     by_number = np.argsort(folds)
     fold = by_number[np.searchsorted(folds[by_number], tested_in[repeat, image])]
@@ -74,6 +75,18 @@ def metric_of(results: xr.Dataset) -> Metric:
 def known_metrics(results: xr.Dataset) -> list[Metric]:
     """The metrics that these results hold enough for."""
     return [metric for metric in metrics_for(task_of(results)) if metric is not AUC or "scores" in results]
+
+
+def plain_metric(results: xr.Dataset) -> Metric:
+    """Accuracy, or in regression the mean absolute error, whichever metric leads the headline."""
+    return known_metrics(results)[0]
+
+
+def plain_scores(predictions: Predictions) -> np.ndarray:
+    """For each test, the share of seeds that were right, or their mean absolute error."""
+    if predictions.classes is not None:
+        return (predictions.classes == predictions.truth).mean(axis=0)
+    return abs(predictions.scores - predictions.truth).mean(axis=(0, 2))
 
 
 def is_unbalanced(results: xr.Dataset) -> bool:

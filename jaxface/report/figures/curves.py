@@ -15,7 +15,24 @@ _MOST_BANDS = 4
 
 
 def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axes:
-    """One setting's training, validation and test loss, with a band over seeds and the median stop marked."""
+    """Plot one setting's training, validation and test loss against the epoch.
+
+    Each line is the mean over folds and seeds, and its band is the range over seeds. Seeds that diverged are left out.
+    If a rule stopped runs early, a dotted line marks the median last epoch.
+
+    Args:
+        results: from `run` or `open_results`.
+        setting: the position of a setting that trains a network.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.curves(results, setting=3, ax=plt.figure().gca())
+        >>> [line.get_label() for line in ax.lines]
+        ['train', 'test']
+    """
     ax = style.axes(ax)
     for i, part in enumerate(PARTS):
         if f"{part}_curve" in results:
@@ -31,9 +48,23 @@ def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axe
 
 
 def curves_by(results: xr.Dataset, key: str, setting: int = 0, ax: Axes | None = None) -> Axes:
-    """The training loss for each value of a swept key, with the other keys as in `setting`.
+    """Plot the training loss against the epoch, with a line for each of up to 12 values of a swept key.
 
     Keys that were zipped or drawn together with it change too, and each line is named by all their values.
+
+    Args:
+        results: from `run` or `open_results`.
+        key: a swept key.
+        setting: the position of the setting that gives the variant and the other keys' values.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.curves_by(results, "train.learning_rate", ax=plt.figure().gca())
+        >>> len(ax.lines)
+        2
     """
     ax = style.axes(ax)
     alike = results["variant"].values == results["variant"].values[setting]

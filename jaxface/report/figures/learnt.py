@@ -29,7 +29,21 @@ def signed_tiles(ax: Axes, tiles: np.ndarray, columns: int, titles: Sequence[str
 
 
 def weights(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
-    """Each unit of the first layer as an image."""
+    """Show the weights of each unit of the first layer as an image, from the first fold and seed. Mid-grey is zero.
+
+    Args:
+        results: of a sweep that trained a network on pixels.
+        setting: its position. Only each variant's best setting keeps its weights; the default is the first of those.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.weights(results, ax=plt.figure().gca())
+        >>> ax.texts[0].get_text()
+        'unit 1'
+    """
     ax, tiles = style.axes(ax), artifact(results, "first_weights", setting)
     signed_tiles(ax, tiles, 4 if len(tiles) > 6 else 3, [f"unit {i + 1}" for i in range(len(tiles))])
     return ax
@@ -50,7 +64,23 @@ def output_weights(results: xr.Dataset, setting: int, ax: Axes) -> None:
 
 
 def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
-    """The first two dimensions of a projection: faint dots for training images, outlined marks for held-out ones."""
+    """Plot the first fold's images in the first two dimensions of a projection, for up to 24 classes.
+
+    Training images are faint dots, and held-out ones are outlined.
+
+    Args:
+        results: of a classification.
+        setting: the position of a setting with a projection. By default, the first that has one.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.embedding(results, ax=plt.figure().gca())
+        >>> ax.get_legend_handles_labels()[1]
+        ['left', 'right', 'straight', 'up']
+    """
     ax, (x, y, label, held_out) = style.axes(ax), artifact(results, "embedding", setting).T
     names = results["class"].values[:MOST_CLASSES]
     for i, name in enumerate(names):
@@ -74,7 +104,23 @@ def embedding(results: xr.Dataset, setting: int | None = None, ax: Axes | None =
 
 
 def distances(results: xr.Dataset, setting: int | None = None, ax: Axes | None = None) -> Axes:
-    """Distances from held-out to training images after a projection, within and between classes."""
+    """Plot how far the first fold's held-out images lie from its training images after a projection.
+
+    One curve is the distribution of distances within a class, and the other of those between classes.
+
+    Args:
+        results: of a classification.
+        setting: the position of a setting with a projection. By default, the first that has one.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.distances(results, ax=plt.figure().gca())
+        >>> ax.get_legend_handles_labels()[1]
+        ['within a class', 'between classes']
+    """
     ax, (centres, within, between) = style.axes(ax), artifact(results, "distances", setting)
     for i, (name, shares) in enumerate({"within a class": within, "between classes": between}.items()):
         ax.plot(centres, shares, color=style.COLOURS[i], linestyle=("-", "--")[i], **style.named(name))

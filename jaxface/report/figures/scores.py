@@ -25,7 +25,22 @@ _GREY = "#666666"
 
 
 def headline(results: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """Each variant's metric and 95% interval, from best to worst, beside the baselines."""
+    """Plot each variant's metric and 95% interval, from best to worst, beside the baselines.
+
+    A hollow dot marks a variant that is significantly behind the leader. The best 40 variants are shown.
+
+    Args:
+        results: from `run` or `open_results`.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.headline(results, ax=plt.figure().gca())
+        >>> ax.get_xlabel()
+        'test accuracy %'
+    """
     return draw_headline(tables.ranking(results), tables.baselines(results), style.axes(ax))
 
 
@@ -71,7 +86,22 @@ def draw_intervals(table: pd.DataFrame, names: Sequence[str], ax: Axes) -> Axes:
 def breakdown(
     results: xr.Dataset, column: str | None = None, variant: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A variant's metric and interval for each value of another column, or of every column with a few values."""
+    """Plot a variant's metric and 95% interval for each value of another column of the data, up to 40 in all.
+
+    Args:
+        results: from `run` or `open_results`.
+        column: the column to group by. By default, every column that has from 2 to 30 values.
+        variant: its name. By default, the sweep's first.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.breakdown(results, "eyes", ax=plt.figure().gca())
+        >>> [name.get_text() for name in ax.get_yticklabels()]
+        ['eyes: open', 'eyes: sunglasses']
+    """
     table = tables.breakdown(results, column)
     table = table[table["variant"] == answer_of(results, variant).variant][:MOST_ROWS]
     names = table["column"] + ": " + table["group"].replace("", "(blank)")
@@ -79,7 +109,21 @@ def breakdown(
 
 
 def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """The headline and its interval against `train.people`, with a line for each variant."""
+    """Plot the headline and its 95% interval against the number of training people, with a line for each variant.
+
+    Args:
+        results: of a sweep in which `train.people` has several values.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> sweep = {"model.kind": "knn", "image": {"height": 15, "width": 16}, "train.people": [2, 4, 8]}
+        >>> ax = jaxface.plots.learning_curve(jaxface.run(sweep, faces), ax=plt.figure().gca())
+        >>> ax.lines[0].get_xdata().astype(int).tolist()
+        [2, 4, 8]
+    """
     if PEOPLE_KEY not in results:
         raise InputError(f"a learning curve needs {PEOPLE_KEY} as an axis, such as [2, 4, 8].")
     ax, metric = style.axes(ax), tested.metric_of(results)
@@ -97,7 +141,21 @@ def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 
 def confusion(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
-    """The share of each class's test images that was given each class."""
+    """Plot a confusion matrix. Each row is a true class, and shows the percentage of its tests given each class.
+
+    Args:
+        results: of a classification.
+        variant: its name. By default, the sweep's first.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.confusion(results, "pca", ax=plt.figure().gca())
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('predicted', 'true')
+    """
     truth, given, _, count = answer_of(results, variant).predictions
     if given is None:
         raise InputError("only classes have a confusion matrix; for values, use plots.predicted.")
@@ -114,7 +172,27 @@ def confusion(results: xr.Dataset, variant: str | None = None, ax: Axes | None =
 def predicted(
     results: xr.Dataset, target: str | None = None, variant: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """In regression, what the first seed gave each test image against its true value, for one column."""
+    """Plot what the first seed predicted against the true values, for one column of a regression.
+
+    The dashed line is perfect prediction. Past 3,000 tests, an even sample is drawn.
+
+    Args:
+        results: of a regression.
+        target: the column. By default, the first.
+        variant: its name. By default, the sweep's first.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> x = np.random.default_rng(0).normal(size=(60, 4))
+        >>> values = jaxface.load({"features": x, "subject": np.arange(60) // 6, "pan": x[:, 0]})
+        >>> fitted = jaxface.run({"data.task": "regression", "data.label": "pan", "model.kind": "ridge"}, values)
+        >>> ax = jaxface.plots.predicted(fitted, ax=plt.figure().gca())
+        >>> ax.get_xlabel()
+        'true pan'
+    """
     names = results["target"].values.tolist() if "truth" in results else []
     if not names or target not in (None, *names):
         raise InputError(f"there is no regression target {target!r}; {suggest(target, names)}")
@@ -133,7 +211,21 @@ def predicted(
 
 
 def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = None) -> Axes:
-    """Each person's accuracy or mean absolute error, from the lowest; the dashed line is the mean over images."""
+    """Plot each person's accuracy or mean absolute error, from the lowest. The dashed line is the mean over images.
+
+    Args:
+        results: from `run` or `open_results`.
+        variant: its name. By default, the sweep's first.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.people(results, "mlp", ax=plt.figure().gca())
+        >>> len(ax.get_xticklabels())
+        15
+    """
     ax, metric, table = style.axes(ax), tested.known_metrics(results)[0], tables.people(results)
     table = table[table["variant"] == answer_of(results, variant).variant].sort_values(metric.name, kind="stable")
     values = scale_of(metric) * table[metric.name].to_numpy()

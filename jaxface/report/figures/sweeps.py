@@ -68,9 +68,25 @@ def tied_keys(results: xr.Dataset, key: str, members: np.ndarray | slice = slice
 def axis(
     results: xr.Dataset, key: str, metric: str | None = None, by: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A metric against a swept key (or "variant"), with a line for each value of `by`.
+    """Plot a metric against a swept key.
 
-    Points are means over the other keys, and bars one standard deviation over seeds. A cross marks divergence.
+    Each point is a mean over seeds and over the other keys. Its bar reaches one standard deviation over seeds each way.
+    A cross at the foot marks a value at which some run diverged.
+
+    Args:
+        results: from `run` or `open_results`.
+        key: a swept key, or "variant".
+        metric: a score of `tables.summary`, such as "test_mse" or "seconds". By default, the sweep's metric.
+        by: another swept key, which gets a line for each of its values.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> ax = jaxface.plots.axis(results, "train.learning_rate", by="train.momentum", ax=plt.figure().gca())
+        >>> ax.get_xlabel(), len(ax.lines)
+        ('learning rate', 2)
     """
     ax, metric = style.axes(ax), metric or main_metrics(results)[0]
     names = prose.values(results, key)
@@ -114,7 +130,23 @@ def axis(
 
 
 def heat_map(results: xr.Dataset, x: str, y: str, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """A metric over two swept keys, averaged over the others. An asterisk marks divergence."""
+    """Plot a metric over two swept keys, averaged over seeds and the other keys. An asterisk marks divergence.
+
+    Args:
+        results: from `run` or `open_results`.
+        x, y: the swept keys that run across and up.
+        metric: a score of `tables.summary`, such as "test_mse" or "seconds". By default, the sweep's metric.
+        ax: where to draw. By default, pyplot's current `Axes`.
+
+    Returns:
+        The `Axes`.
+
+    Example:
+        >>> mlp = results.sel(setting=results["variant"] == "mlp")
+        >>> ax = jaxface.plots.heat_map(mlp, "train.learning_rate", "train.momentum", ax=plt.figure().gca())
+        >>> ax.images[0].get_array().shape
+        (2, 2)
+    """
     ax, metric = style.axes(ax), metric or main_metrics(results)[0]
     columns, across = pd.factorize(prose.values(results, x))
     rows, down = pd.factorize(prose.values(results, y))
