@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -182,6 +183,15 @@ def write_workbook(rows, path):
 def test_other_formats_of_table(name, write):
     write(table(paths := names("in/{n}.png"), "file_name"), write_images("faces", paths) / name)
     assert truth_of(jaxface.load("faces")) == truth_of(jaxface.load(f"faces/{name}")) == TRUTH
+
+
+@pytest.mark.parametrize("source", ["faces", "faces/list.xlsx"])
+def test_a_workbook_without_its_package_names_the_extra(source, monkeypatch):
+    paths = names("{mood}/{n}.png")
+    write_workbook(table(paths), write_images("faces", paths) / "list.xlsx")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(InputError, match=r"list\.xlsx is an Excel workbook.*pip install '\.\[xlsx\]'"):
+        jaxface.load(source, skip_bad=True)
 
 
 def test_a_bare_list_is_paths_and_labels():

@@ -154,6 +154,10 @@ def _read_workbook(path: Path, chosen: Mapping[str, str]) -> _Cells:
         frames = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     except InputError:
         raise
+    except ImportError:
+        raise InputError(
+            f"{path} is an Excel workbook, which needs the package openpyxl: pip install '.[xlsx]'"
+        ) from None
     except (*UNREADABLE, TypeError) as error:
         raise InputError(f"cannot read {path} ({error}): it is damaged, or not an Excel workbook.") from None
     tables = {}
