@@ -4,16 +4,15 @@ import numpy as np
 
 # With more groups than this, dealing in class order is even enough, and trying every swap is slow.
 _MOST_TO_SWAP = 400
+# Differences past this many decimals are rounding errors, which must not decide a split.
+_DECIMALS = 9
 
 
 def deal(groups: np.ndarray, labels: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The part of each image. Parts get groups in proportion to `shares`, and at least one each."""
     _, group = np.unique(groups, return_inverse=True)
     group_count = group.max() + 1
-    sizes = np.diff(np.rint(np.r_[0, np.cumsum(shares)] * group_count + 1e-9)).astype(int)
-    for empty in np.flatnonzero(sizes == 0):
-        sizes[sizes.argmax()] -= 1
-        sizes[empty] = 1
+    sizes = _part_sizes(shares, group_count)
 
     # Each part's turns are spread evenly along the line of groups.
     turns = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
@@ -24,8 +23,21 @@ def deal(groups: np.ndarray, labels: np.ndarray, shares: np.ndarray, rng: np.ran
     else:
         counts = np.zeros((group_count, labels.max() + 1))
         np.add.at(counts, (group, labels), 1)
-        _even_out(parts, counts[line] / np.sqrt(np.maximum(counts.sum(axis=0), 1)), sizes / group_count)
-    return parts[np.argsort(line)][group]
+        # As in a chi-squared statistic, an image too many or too few matters more in a rare class.
+        weighted = counts[line] / np.sqrt(np.maximum(counts.sum(axis=0), 1))
+        _even_out(parts, weighted, sizes / group_count)
+    part_of_group = parts[np.argsort(line)]
+    return part_of_group[group]
+
+
+def _part_sizes(shares: np.ndarray, group_count: int) -> np.ndarray:
+    """How many groups each part gets. An empty part takes one from the largest."""
+    boundaries = np.append(0, np.cumsum(shares)) * group_count
+    sizes = np.diff(np.rint(boundaries + 10.0**-_DECIMALS)).astype(int)  # Halves round up.
+    for empty in np.flatnonzero(sizes == 0):
+        sizes[sizes.argmax()] -= 1
+        sizes[empty] = 1
+    return sizes
 
 
 def _commonest_classes(group: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -42,7 +54,16 @@ def _commonest_classes(group: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _even_out(parts: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> None:
-    """Swap the best pair of groups until no swap brings the parts' class counts nearer their shares."""
+    """Swap the best pair of groups until no swap brings the parts' class counts nearer their shares.
+
+    What falls is the sum of squares of each part's excess counts. Swapping groups a and b changes it by twice
+    (excess of a's part − excess of b's part) · (counts of b − counts of a) + |counts of b − counts of a|².
+
+    Args:
+        parts: each group's part, which is changed in place.
+        counts: (group, class).
+        shares: each part's share of the groups.
+    """
     products = np.einsum("ac,bc->ab", counts, counts)
     distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
     while True:
@@ -50,7 +71,7 @@ def _even_out(parts: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> None
         np.add.at(excess, parts, counts)
         pull = np.einsum("pc,bc->pb", excess, counts)[parts]
         pull -= pull.diagonal()[:, None]
-        change = np.where(parts[:, None] == parts, 0, pull + pull.T + distances).round(9)
+        change = np.where(parts[:, None] == parts, 0, pull + pull.T + distances).round(_DECIMALS)
         a, b = np.unravel_index(change.argmin(), change.shape)
         if change[a, b] >= 0:
             return
