@@ -68,12 +68,14 @@ def _pair_up(rows: np.ndarray, partners: np.ndarray) -> np.ndarray:
 
 
 def _lowest_linked(count: int, pairs: np.ndarray) -> np.ndarray:
-    """Union-find on all pairs at once, which takes few rounds even for a long chain."""
-    lowest = np.arange(count)
-    while len(pairs):
-        np.minimum.at(lowest, pairs.max(axis=1), pairs.min(axis=1))
-        while (lowest[lowest] != lowest).any():
-            lowest = lowest[lowest]
-        pairs = lowest[pairs]
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    return lowest
+    """For each of `count` items, the lowest item in its connected component. `pairs` is (pair, 2)."""
+    if not len(pairs):
+        return np.arange(count)
+    # SciPy is slow to import, and most sets have nothing to join.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
+    _, components = connected_components(links, directed=False)
+    _, lowest = np.unique(components, return_index=True)
+    return lowest[components]
