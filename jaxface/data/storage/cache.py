@@ -5,7 +5,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
 from tokenize import TokenError
 
@@ -16,7 +15,7 @@ from jaxface.base.digests import digest
 from jaxface.base.files import cache_folder, replacing
 
 Arrays = dict[str, np.ndarray]
-_STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+# The bytes that the cached arrays may take, beyond which the oldest are deleted.
 BUDGET = 4 * 2**30
 # What np.load raises for a file that is missing, cut or altered; a zip's checksums catch the last.
 UNREADABLE = (
@@ -35,11 +34,13 @@ UNREADABLE = (
 
 def stamp(paths: Iterable[str | Path]) -> str:
     """A digest that any edit changes: the change time moves even where the modification time is put back."""
-    names = list(map(str, paths))
-    return digest(names, list(map(_STAMPED, map(os.stat, names))))
+    names = [str(path) for path in paths]
+    states = [(file.st_size, file.st_mtime_ns, file.st_ctime_ns, file.st_ino) for file in map(os.stat, names)]
+    return digest(names, states)
 
 
 def read_arrays(path: Path) -> Arrays:
+    """All the arrays of an `.npz`, without pickle."""
     with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         return dict(arrays)
 
@@ -53,6 +54,7 @@ def read_whole(path: Path) -> Arrays:
 
 
 def write_whole(path: Path, arrays: Arrays) -> None:
+    """Save arrays so that a reader finds all of them or none."""
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, **arrays, _names=np.array(list(arrays)))  # type: ignore[arg-type]
 
@@ -70,8 +72,10 @@ def cached(key: tuple[object, ...], compute: Callable[[], Arrays]) -> Arrays:
 
 
 def _prune(folder: Path) -> None:
+    """Delete the oldest entries that do not fit the budget."""
+    newest_first = sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime, reverse=True)
     total = 0
-    for path in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime):
+    for path in newest_first:
         total += path.stat().st_size
         if total > BUDGET:
             path.unlink()

@@ -42,7 +42,8 @@ def fetch_cmu() -> Path:
 def fetch_yunet() -> Path:
     """The checked weights, from the folder `JAXFACE_MODELS` if they are there, or else in the cache."""
     folder = os.environ.get("JAXFACE_MODELS")
-    if folder and (path := Path(folder, YUNET_NAME).expanduser()).is_file():
+    path = Path(folder or "", YUNET_NAME).expanduser()
+    if folder and path.is_file():
         if hashlib.sha256(path.read_bytes()).hexdigest() != YUNET_SHA256:
             raise InputError(f"{path} has the wrong checksum; remove it, or replace it with {YUNET_URL}.")
         return path
