@@ -19,11 +19,17 @@ from jaxface.data.storage.cache import Arrays, cached
 from jaxface.interfaces.task import Task
 
 SYNTHETIC = "These are synthetic faces, drawn by jaxface; results on them say nothing about real ones."
-_MOST_CLASSES = 100
+_MOST_CLASSES_LISTED = 100
 
 
 class Examined(NamedTuple):
-    """Faces with their pixels. `copies` has, for each image, the first that shows the same photograph."""
+    """Faces with their pixels.
+
+    Attributes:
+        seen: the pixels of each view.
+        copies: for each image, the first that shows the same photograph.
+        blank: whether each image is of one tone throughout.
+    """
 
     faces: Faces
     reader: Reader
@@ -33,10 +39,12 @@ class Examined(NamedTuple):
 
     @property
     def missed(self) -> np.ndarray:
+        """Whether the detector of any view found no face in each image."""
         return np.any([view.missed for view in self.seen.values()], axis=0)
 
     @property
     def crowded(self) -> np.ndarray:
+        """Whether the detector of any view found several faces in each image."""
         return np.any([view.crowded for view in self.seen.values()], axis=0)
 
     @property
@@ -48,7 +56,8 @@ def examine(faces: Faces, label: str | None, views: Sequence[View], skip_bad: bo
     """Decode each view of the faces whose boxes and eyes can be cut, and find copies and blank frames."""
     reader = faces.reader()
     for view in views:
-        if (regions := faces.regions(view)) is not None and (faults := reader.unusable(view, regions)):
+        faults = reader.unusable(view, faces.regions(view))
+        if faults:
             faces = faces.without(faults, skip_bad)
             reader = faces.reader()
     seen = {view: faces.see(view, label, reader) for view in views}
@@ -56,33 +65,43 @@ def examine(faces: Faces, label: str | None, views: Sequence[View], skip_bad: bo
     def search() -> Arrays:
         thumbnails = reader.thumbnails(views[0], faces.regions(views[0]))
         copies = find_copies((view.pixels for view in seen.values()), thumbnails)
-        blank = np.zeros(len(faces), bool) if thumbnails is None else find_blanks(thumbnails)
+        if thumbnails is None:
+            return {"copies": copies, "blank": np.zeros(len(faces), bool)}
+        blank = find_blanks(thumbnails)
         # Blank frames are all alike, but that joins no people.
-        return {"copies": np.where(blank | blank[copies], np.arange(len(faces)), copies), "blank": blank}
+        stands_alone = blank | blank[copies]
+        return {"copies": np.where(stands_alone, np.arange(len(faces)), copies), "blank": blank}
 
-    found = cached(("copies", reader.key, views, [faces.regions(view) for view in views]), search)
+    regions = [faces.regions(view) for view in views]
+    found = cached(("copies", reader.key, views, regions), search)
     return Examined(faces, reader, seen, found["copies"], found["blank"])
 
 
 def account(faces: Faces, columns: Sequence[str], task: Task, targets: np.ndarray) -> list[str]:
     """What was read: the images, the people and the classes, and where each came from."""
-    rows = f"{len(faces):,} {'images' if faces.has_images else 'rows of features'}"
-    if "subject" in faces.table:
-        people = len(set(faces.column("subject")))
-        read = f"Read {rows} of {people:,} people. The people come from {faces.origin('subject').place}."
-    else:
-        read = f"Read {rows}."
+    sentences = [_count_rows(faces)]
     if task.is_regression:
-        return [read] + [
-            f"The values of {name} come from {faces.origin(name).place}: from {values.min():g} to {values.max():g}."
-            for name, values in zip(columns, targets.T, strict=True)
-        ]
-    (label,) = columns
-    classes = "The classes" if label == "label" else f"The classes of {label}"
-    return [read, f"{classes} come from {faces.origin(label).place}: {class_counts(faces, label, _MOST_CLASSES)}."]
+        for name, values in zip(columns, targets.T, strict=True):
+            place = faces.origin(name).place
+            sentences.append(f"The values of {name} come from {place}: from {values.min():g} to {values.max():g}.")
+    else:
+        (label,) = columns
+        classes = "The classes" if label == "label" else f"The classes of {label}"
+        counts = class_counts(faces, label, _MOST_CLASSES_LISTED)
+        sentences.append(f"{classes} come from {faces.origin(label).place}: {counts}.")
+    return sentences
+
+
+def _count_rows(faces: Faces) -> str:
+    kind = "images" if faces.has_images else "rows of features"
+    if "subject" not in faces.table:
+        return f"Read {len(faces):,} {kind}."
+    people = len(set(faces.column("subject")))
+    return f"Read {len(faces):,} {kind} of {people:,} people. The people come from {faces.origin('subject').place}."
 
 
 def class_counts(faces: Faces, column: str, most: int) -> str:
+    """The first `most` classes with their counts, as in `happy (12), sad (9)`."""
     counts = Counter(faces.column(column))
     return some((f"{name or 'blank'} ({counts[name]:,})" for name in in_order(list(counts))), most)
 
@@ -104,7 +123,9 @@ def possible_people(faces: Faces, labels: Sequence[str]) -> list[Choice]:
 def findings(examined: Examined, label: str | None) -> list[str]:
     """The audit, a sentence to a finding."""
     faces = examined.faces
-    found = [SYNTHETIC] if faces.layout == "demo" else []
+    found = []
+    if faces.layout == "demo":
+        found.append(SYNTHETIC)
     found += faces.notices
     if faces.skipped:
         found.append(f"{len(faces.skipped):,} file(s) were skipped: {some(faces.skipped, 2, '; ')}.")
@@ -115,6 +136,12 @@ def findings(examined: Examined, label: str | None) -> list[str]:
         )
     if label:
         found += _class_notices(faces, label)
+    return found + _pixel_notices(examined, label) + _duplicates(faces, label, examined.copies)
+
+
+def _pixel_notices(examined: Examined, label: str | None) -> list[str]:
+    faces = examined.faces
+    found = []
     if examined.bits:
         found.append(f"The images are stored in 16 bits, and were read as using {examined.bits} of them.")
     if examined.blank.any():
@@ -124,13 +151,14 @@ def findings(examined: Examined, label: str | None) -> list[str]:
     if examined.crowded.any():
         names = some(faces.table["path"][examined.crowded], 5)
         found.append(f"{examined.crowded.sum():,} image(s) show several faces, and the largest was used: {names}.")
-    return found + _duplicates(faces, label, examined.copies)
+    return found
 
 
 def _class_notices(faces: Faces, label: str) -> list[str]:
     counts = Counter(faces.column(label))
     notices = []
-    if label != "subject" and (synonyms := likely_synonyms(counts)):
+    synonyms = {} if label == "subject" else likely_synonyms(counts)  # People may well have similar names.
+    if synonyms:
         pairs = some((f"{rare} and {common}" for rare, common in synonyms.items()), separator="; ")
         notices.append(f"These classes may mean the same: {pairs}. To join them: {key_line('data.rename', synonyms)}")
     conditions = [name for name in YALE_CONDITIONS if name in counts]
@@ -143,21 +171,26 @@ def _class_notices(faces: Faces, label: str) -> list[str]:
 
 
 def _duplicates(faces: Faces, label: str | None, copies: np.ndarray) -> list[str]:
-    later = np.flatnonzero(copies != np.arange(len(copies)))
-    if not len(later):
+    """The images that copy an earlier one, and those of them that differ from it in label, person or role."""
+    duplicates = np.flatnonzero(copies != np.arange(len(copies)))
+    if not len(duplicates):
         return []
-    kinds = {"duplicate another's pixels, exactly or very nearly": later}
-    for column, kind in (
-        (label, "duplicate an image of another label"),
-        ("subject", "duplicate an image of another person"),
-        ("split", "duplicate an image across the data set's own split"),
-    ):
-        if column is not None and column in faces.table:
-            values = np.array(faces.column(column))
-            kinds[kind] = later[values[later] != values[copies[later]]]
     names = faces.column("path")
-    return [
-        f"{len(rows):,} image(s) {kind}: {some((f'{names[row]} = {names[copies[row]]}' for row in rows), 4, '; ')}."
-        for kind, rows in kinds.items()
-        if len(rows)
-    ]
+
+    def sentence(rows: np.ndarray, original: str) -> str:
+        pairs = some((f"{names[row]} = {names[copies[row]]}" for row in rows), 4, "; ")
+        return f"{len(rows):,} image(s) duplicate {original}: {pairs}."
+
+    sentences = [sentence(duplicates, "another's pixels, exactly or very nearly")]
+    for column, original in (
+        (label, "an image of another label"),
+        ("subject", "an image of another person"),
+        ("split", "an image across the data set's own split"),
+    ):
+        if column is None or column not in faces.table:
+            continue
+        values = np.array(faces.column(column))
+        differs = values[duplicates] != values[copies[duplicates]]
+        if differs.any():
+            sentences.append(sentence(duplicates[differs], original))
+    return sentences

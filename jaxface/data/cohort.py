@@ -1,9 +1,9 @@
 """The faces of one sweep, as arrays: pixels for each view, class and person numbers, and the audit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from jaxface.data.sources.layouts import LAYOUTS
 from jaxface.interfaces.task import Task
 
 _MOST_OTHER_COLUMNS = 50
+_TITLES = {"demo": "synthetic demo faces", "cmu": "CMU Face Images", "pointing04": "Pointing'04"}
+# The keys of [data] that hold tables, whose entries from `load` and from the sweep are merged.
+_TABLE_KEYS = ("where", "exclude", "columns", "rename")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,9 @@ class Population:
     @property
     def subject_names(self) -> np.ndarray:
         """Each row's person, or "" where they are unknown."""
-        return np.array(self.people)[self.subjects] if self.people else np.full(len(self.subjects), "")
+        if not self.people:
+            return np.full(len(self.subjects), "")
+        return np.array(self.people)[self.subjects]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,15 @@ class Cohort(Population):
     Attributes:
         targets: (image,) classes, or (image, column) values.
         columns: the table's other columns, to break results down by.
+        thumbnails: makes the small images in which copies are looked for. Features have none.
+        recipe: the `[data]` that would read these rows again.
+        names: what messages call each image.
+        possible_people: ways to name the people, if they are unknown.
+        pixels: the images as each view shows them.
+        bits: the depth at which 16-bit images were read, if there are any.
+        missed: whether the detector found no face in each image.
+        fingerprint: a digest of the images, their targets, their people and their coordinates.
+        findings: the audit, a sentence to a finding.
         parts: the two cohorts that it was joined from, if a second one tests.
     """
 
@@ -76,8 +90,7 @@ class Cohort(Population):
 
     @property
     def title(self) -> str:
-        titles = {"demo": "synthetic demo faces", "cmu": "CMU Face Images", "pointing04": "Pointing'04"}
-        return titles.get(self.layout, PurePath(self.source).name)
+        return _TITLES.get(self.layout, PurePath(self.source).name)
 
     @property
     def mirror_rule(self) -> MirrorRule | None:
@@ -86,14 +99,21 @@ class Cohort(Population):
             return self.recipe.mirrored
         if self.label == "subject":
             return "keep"
-        return LAYOUTS[self.layout].mirrored.get(self.label) if self.layout in LAYOUTS else None
+        return self._layout_mirror_rules.get(self.label)
+
+    @property
+    def _layout_mirror_rules(self) -> Mapping[str, MirrorRule]:
+        if self.layout not in LAYOUTS:
+            return {}
+        return LAYOUTS[self.layout].mirrored
 
     def mirror_classes(self) -> np.ndarray:
+        """The position of each class's mirror image, or `NO_CLASS`."""
         return mirror_classes(self.classes, self.mirror_rule)
 
     def mirror_signs(self) -> np.ndarray:
-        known = LAYOUTS[self.layout].mirrored if self.layout in LAYOUTS else {}
-        return targets.mirror_signs(self.task.names, self.recipe.mirrored, known)
+        """What mirroring multiplies each column of values by."""
+        return targets.mirror_signs(self.task.names, self.recipe.mirrored, self._layout_mirror_rules)
 
     def mirrored_targets(self) -> tuple[np.ndarray, np.ndarray]:
         """The target of each image's mirror image, and whether it has one."""
@@ -120,10 +140,10 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
 
     task, values, strata, notices = targets.read_targets(faces, labelled_by, recipe)
     classes = [] if task.is_regression else list(task.names)
-    others = {name: faces.column(name) for name in faces.label_columns[:_MOST_OTHER_COLUMNS]}
-    truths = [faces.column(name) for name in labelled_by]
-    people, subjects = encode(faces.column("subject")) if "subject" in faces.table else ([], np.arange(len(faces)))
-    places = [faces.table[name].to_numpy(float).tobytes() for name in COORDINATES if name in faces.table]
+    people, subjects = _encode_people(faces)
+    coordinates = [faces.table[name].to_numpy(float).tobytes() for name in COORDINATES if name in faces.table]
+    fingerprint = digest(examined.reader.fingerprint(), classes, np.ascontiguousarray(values), subjects, coordinates)
+    findings = audit.account(faces, labelled_by, task, values) + notices + audit.findings(examined, class_column)
     return Cohort(
         source=faces.source,
         recipe=recipe,
@@ -131,7 +151,7 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
         label=" and ".join(labelled_by),
         task=task,
         targets=values,
-        columns={name: column for name, column in others.items() if column not in truths},
+        columns=_other_columns(faces, labelled_by),
         thumbnails=partial(examined.reader.thumbnails, views[0], faces.regions(views[0])),
         names=examined.reader.names,
         classes=classes,
@@ -144,17 +164,29 @@ def gather(faces: Faces, spec: Data, views: Iterable[View]) -> Cohort:
         bits=examined.bits,
         missed=examined.missed,
         copies=examined.copies,
-        fingerprint=digest(examined.reader.fingerprint(), classes, np.ascontiguousarray(values), subjects, places),
-        findings=audit.account(faces, labelled_by, task, values) + notices + audit.findings(examined, class_column),
+        fingerprint=fingerprint,
+        findings=findings,
     )
+
+
+def _encode_people(faces: Faces) -> tuple[list[str], np.ndarray]:
+    """The people's names, and each row's position among them. Unknown people make each row its own person."""
+    if "subject" not in faces.table:
+        return [], np.arange(len(faces))
+    return encode(faces.column("subject"))
+
+
+def _other_columns(faces: Faces, labelled_by: Sequence[str]) -> dict[str, list[str]]:
+    """The label columns that neither are predicted nor repeat one that is."""
+    predicted = [faces.column(name) for name in labelled_by]
+    columns = {name: faces.column(name) for name in faces.label_columns[:_MOST_OTHER_COLUMNS]}
+    return {name: values for name, values in columns.items() if values not in predicted}
 
 
 def _recipe(faces: Faces, spec: Data) -> Data:
     """The `[data]` that would read these rows again, for an export: what `load` was given, and the sweep's keys."""
-    keys = {**faces.options, **spec.model_dump(exclude_defaults=True)}
+    keys = {**faces.options, **spec.with_absolute_root().model_dump(exclude_defaults=True)}
     keys["source"] = None if faces.source == IN_MEMORY else faces.source
-    if spec.root:
-        keys["root"] = str(Path(spec.root).expanduser().resolve())
-    for key in ("where", "exclude", "columns", "rename"):
+    for key in _TABLE_KEYS:
         keys[key] = {**faces.options.get(key, {}), **getattr(spec, key)}
     return Data.checked(keys)

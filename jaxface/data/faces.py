@@ -1,7 +1,7 @@
 """A set of faces: one table, and the way to its pixels."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from jaxface.data.options import DEFAULT_DETECTOR, View, make_view
 from jaxface.interfaces.keys import checked_arguments
 
 IN_MEMORY = "the arrays given"
+_NOT_NAMES = ("path", "split", *COORDINATES)
+_CROP_COLUMNS = {"eyes": EYES, "box": BOX}
 
 
 class Origin(NamedTuple):
@@ -24,6 +26,14 @@ class Origin(NamedTuple):
 
     place: str
     alias: str = ""
+
+
+class _Match(NamedTuple):
+    """`rows` masks the rows of `column` that hold one of some values. `absent` lists the values that no row holds."""
+
+    column: str
+    rows: np.ndarray
+    absent: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +69,16 @@ class Faces:
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], store: pixels.Store, layout: str, **rest: Any) -> "Faces":
-        """Tidy the names that a source gave."""
-        table, notices = dict(columns), list(rest.pop("notices", ()))
-        for name in [name for name in table if name not in ("path", "split", *COORDINATES)]:
-            table[name], merged = merge_spellings(table[name], name)
-            notices += merged
+        """Faces from a source's columns, with one spelling for each name. `rest` holds the other fields."""
+        table = dict(columns)
+        notices = list(rest.pop("notices", ()))
+        for name, values in columns.items():
+            if name not in _NOT_NAMES:
+                table[name], merge_notices = merge_spellings(values, name)
+                notices += merge_notices
         if "split" in table:
             table["split"] = read_roles(table["split"])
+        # A file name that is not valid Unicode could be neither printed nor saved.
         table["path"] = [path.encode(errors="replace").decode() for path in table["path"]]
         return cls(pd.DataFrame(table), store, layout, notices=tuple(notices), **rest)
 
@@ -74,20 +87,27 @@ class Faces:
 
     @property
     def has_images(self) -> bool:
+        """Whether the rows are images, and not vectors of features."""
         return not isinstance(self.store, np.ndarray) or self.store.ndim > 2
 
     @property
     def label_columns(self) -> list[str]:
+        """The columns that could be predicted."""
         return [name for name in self.table.columns if name not in NOT_LABELS]
 
     @property
     def main_label(self) -> str | None:
-        return "label" if "label" in self.table else next(iter(self.label_columns), None)
+        """The column `label`, or else the first label column, if there is one."""
+        if "label" in self.table:
+            return "label"
+        return next(iter(self.label_columns), None)
 
     def origin(self, column: str) -> Origin:
+        """Where a column came from, for messages."""
         return self.origins.get(column, Origin("the table of faces"))
 
     def column(self, name: str) -> list[str]:
+        """A column as text, in which missing values are blank."""
         return [str(value) for value in self.table[name].to_numpy(object, na_value="")]
 
     def images(
@@ -119,12 +139,17 @@ class Faces:
         if not self.has_images:
             raise InputError(f"{self.source} holds features, not images.")
         keys = {"height": height, "width": width, "crop": crop, "margin": margin, "detector": detector, "color": color}
-        return self.see(make_view(**checked_arguments("image", make_view, keys))).pixels
+        view = make_view(**checked_arguments("image", make_view, keys))
+        return self.see(view).pixels
 
     def reader(self, depth: int | None = None) -> pixels.Reader:
+        """A reader of the images as they are now. `depth` is the number of bits that 16-bit files use, if known."""
+        self._check_rows_in_step()
+        return pixels.Reader(self.store, self.column("path"), depth)
+
+    def _check_rows_in_step(self) -> None:
         if not self.table.index.equals(pd.RangeIndex(len(self.store))):
             raise InputError("rows of faces.table were moved or removed in place; use faces.take(rows).")
-        return pixels.Reader(self.store, self.column("path"), depth)
 
     def see(self, view: View, label: str | None = None, reader: pixels.Reader | None = None) -> pixels.Seen:
         """The pixels for a view. Too many undetected faces are an error, counted by `label`."""
@@ -136,7 +161,7 @@ class Faces:
 
         If no eyes are given at all, this is None, and the detector finds them.
         """
-        columns = {"eyes": EYES, "box": BOX}.get(view.crop)
+        columns = _CROP_COLUMNS.get(view.crop)
         if columns is None or not self.has_images:
             return None
         if view.crop == "eyes" and self.table.filter(EYES).isna().all(axis=None):
@@ -160,11 +185,15 @@ class Faces:
         return replace(kept, skipped=(*self.skipped, *reasons))
 
     def describe_misses(self, missed: np.ndarray, label: str | None) -> str:
+        """A sentence that counts, by class, the rows of the mask `missed`, in which no face was found."""
         text = f"no face was found in {missed.sum():,} of {len(self):,} images"
-        if label := label or self.main_label:
+        label = label or self.main_label
+        if label:
             classes = self.column(label)
+            totals = Counter(classes)
             misses = Counter(np.array(classes)[missed].tolist())
-            text += f" ({some((f'{name}: {misses[name]} of {n}' for name, n in sorted(Counter(classes).items())), 12)})"
+            by_class = [f"{name}: {misses[name]} of {totals[name]}" for name in sorted(totals)]
+            text += f" ({some(by_class, 12)})"
         return f"{text}: {some(self.table['path'][missed], 5)}."
 
     def take(self, rows: Any) -> "Faces":
@@ -182,9 +211,14 @@ class Faces:
             >>> len(faces.take(faces.table["subject"] == "p01"))
             32
         """
-        rows = np.arange(len(self.reader().store))[np.asarray(rows)]
-        store = self.store[rows] if isinstance(self.store, np.ndarray) else [self.store[i] for i in rows.tolist()]
-        return replace(self, table=self.table.take(rows).reset_index(drop=True), store=store)
+        self._check_rows_in_step()
+        positions = np.arange(len(self))[np.asarray(rows)]
+        store: pixels.Store
+        if isinstance(self.store, np.ndarray):
+            store = self.store[positions]
+        else:
+            store = [self.store[position] for position in positions.tolist()]
+        return replace(self, table=self.table.take(positions).reset_index(drop=True), store=store)
 
     def where(self, keep: Mapping[str, Any], drop: Mapping[str, Any] | None = None) -> "Faces":
         """Choose rows by their values, as `data.where` and `data.exclude` do. Case does not matter.
@@ -208,26 +242,35 @@ class Faces:
             return self
         chosen = np.ones(len(self), bool)
         notices = list(self.notices)
-        for key, tests in (("where", keep), ("exclude", drop or {})):
-            for name, wanted in tests.items():
-                column = self.find_column(name, f"data.{key}")
-                values = self.column(column)
-                present = {spelling_key(value, column == "subject"): value for value in set(values)}
-                matching = set()
-                for value in map(str, wanted if isinstance(wanted, list | tuple) else [wanted]):
-                    match = present.get(spelling_key(value, column == "subject"))
-                    fault = f"data.{key} names {name} = {brief(value)}, which no image has"
-                    if match is not None:
-                        matching.add(match)
-                    elif key == "where":
-                        raise InputError(f"{fault}; {suggest(value, in_order(values))}")
-                    else:
-                        notices.append(f"{fault}.")
-                matches = np.array([value in matching for value in values])
-                chosen &= matches if key == "where" else ~matches
+        for name, wanted in keep.items():
+            match = self._match(name, wanted, "data.where")
+            if match.absent:
+                value = match.absent[0]
+                advice = suggest(value, in_order(self.column(match.column)))
+                raise InputError(f"data.where names {name} = {brief(value)}, which no image has; {advice}")
+            chosen &= match.rows
+        for name, unwanted in (drop or {}).items():
+            match = self._match(name, unwanted, "data.exclude")
+            notices += [f"data.exclude names {name} = {brief(value)}, which no image has." for value in match.absent]
+            chosen &= ~match.rows
         if not chosen.any():
             raise InputError("no image is left after data.where and data.exclude; loosen them.")
         return replace(self.take(chosen), notices=tuple(notices))
+
+    def _match(self, name: str, wanted: Any, key: str) -> _Match:
+        """Look in a column for a value or a list of values, however they are spelt. Errors blame `key`."""
+        column = self.find_column(name, key)
+        is_person = column == "subject"
+        cells = self.column(column)
+        if not isinstance(wanted, list | tuple):
+            wanted = [wanted]
+        wanted_keys = [spelling_key(str(value), is_person) for value in wanted]
+        cell_keys = {cell: spelling_key(cell, is_person) for cell in set(cells)}
+
+        present = set(cell_keys.values())
+        absent = [str(value) for value, spelling in zip(wanted, wanted_keys, strict=True) if spelling not in present]
+        found = present.intersection(wanted_keys)
+        return _Match(column, np.array([cell_keys[cell] in found for cell in cells], bool), absent)
 
     def find_column(self, name: str, key: str) -> str:
         """The column that the sweep's `key` means by `name`, which may be the source's own name for it."""
@@ -235,5 +278,7 @@ class Faces:
         for spelling in (name, column_name(name), *aliases):
             if spelling in self.table:
                 return spelling
-        options: Sequence[str] = [*self.label_columns, *(["subject"] if "subject" in self.table else [])]
+        options = self.label_columns
+        if "subject" in self.table:
+            options.append("subject")
         raise InputError(f"{key} names the column {name!r}, which {self.source} lacks; {suggest(name, options)}")

@@ -1,6 +1,7 @@
 """What the keys of `[data]`, `[split]` and `[image]` may say about reading, dividing and cropping faces."""
 
-from typing import Annotated, Final, Literal, NamedTuple
+from pathlib import Path
+from typing import Annotated, Final, Literal, NamedTuple, Self
 
 from pydantic import Field
 
@@ -14,6 +15,7 @@ MirrorRule = Literal["keep", "negate"] | dict[str, str]
 DEFAULT_DETECTOR: Final = "yunet"
 # These crops always need a detector. "eyes" needs one only where the data gives no eyes.
 DETECTED_CROPS = ("face", "aligned", "aligned+face")
+# Each crop's default (height, width).
 _CROP_SIZES = {"eyes": (150, 110), "face": (48, 48), "box": (48, 48), "aligned": (112, 112), "aligned+face": (224, 112)}
 
 
@@ -37,6 +39,12 @@ class Data(Options, title="data"):
     def first_label(self) -> str | None:
         return self.label[0] if isinstance(self.label, list) else self.label
 
+    def with_absolute_root(self) -> Self:
+        """The same keys, with a `root` that does not depend on the working folder."""
+        if self.root is None:
+            return self
+        return self.model_copy(update={"root": str(Path(self.root).expanduser().resolve())})
+
 
 class TestData(Data, title="test_data"):
     shared_people: bool | None = None
@@ -54,7 +62,8 @@ class Split(Options, title="split"):
 
 
 def read_split(keys: dict) -> Split:
-    if len(named := [f"split.{key}" for key in SPLIT_KINDS if key in keys]) > 1:
+    named = [f"split.{key}" for key in SPLIT_KINDS if key in keys]
+    if len(named) > 1:
         raise InputError(f"{' and '.join(named)} are different ways to split; keep one.")
     return Split.checked(keys)
 

@@ -26,7 +26,8 @@ def default_label(faces: Faces, asked: str | None) -> str | None:
         return faces.find_column(asked, "data.label")
     if "label" in columns:
         return "label"
-    if len(columns) == 1 or (columns and faces.layout in ("cmu", "demo")):
+    starts_with_pose = faces.layout in ("cmu", "demo")
+    if len(columns) == 1 or (columns and starts_with_pose):
         return columns[0]
     return None
 
@@ -74,5 +75,7 @@ def _renamed(faces: Faces, spec: Data) -> Faces:
         present.update(keys.values())
         renamed[column], _ = merge_spellings([new_names.get(keys[value], value) for value in values], column)
     absent = [old for old in spec.rename if spelling_key(old) not in present]
-    notices = [f"data.rename names {some(map(repr, absent))}, which no image has."] if absent else []
-    return replace(faces, table=faces.table.assign(**renamed), notices=(*faces.notices, *notices))
+    notices = list(faces.notices)
+    if absent:
+        notices.append(f"data.rename names {some(map(repr, absent))}, which no image has.")
+    return replace(faces, table=faces.table.assign(**renamed), notices=tuple(notices))

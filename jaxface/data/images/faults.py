@@ -16,15 +16,20 @@ from jaxface.data.storage.cache import Arrays, cached, stamp
 
 # What Pillow and its plugins raise for a file that they cannot decode.
 UNDECODABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError)
-_CHUNK = 16
+_FILES_PER_TASK = 16
 _MOST_THREADS = 16
+# Only faults are looked for, so a JPEG may be decoded at its smallest size.
+_CHECKED_SIZE = (8, 8)
 
 
 def find_faults(paths: Sequence[str]) -> dict[int, str]:
     """Why each file that cannot be decoded fails, by its position."""
 
+    def decode(position: int) -> None:
+        open_image(paths[position], FULL_DEPTH, enough=_CHECKED_SIZE)
+
     def compute() -> Arrays:
-        faults = try_each(len(paths), lambda i: open_image(paths[i], FULL_DEPTH, enough=(8, 8)), "Checking images")
+        faults = try_each(len(paths), decode, "Checking images")
         return {"rows": np.array(list(faults), int), "reasons": np.array(list(faults.values()), str)}
 
     found = cached(("faults", stamp(paths)), compute)
@@ -43,20 +48,27 @@ def try_each(count: int, work: Callable[[int], object], description: str) -> dic
     """Call `work` for each position, on threads since Pillow frees the interpreter, and gather the faults."""
     faults = {}
 
-    def chunk(start: int) -> None:
-        for i in range(start, min(start + _CHUNK, count)):
+    def try_some(positions: range) -> int:
+        for position in positions:
             try:
-                work(i)
+                work(position)
             except InputError:
                 raise  # A missing package is no fault of the file, and must not be skipped or cached as one.
-            except UnidentifiedImageError:
-                faults[i] = "not an image, or cut short"
-            except Image.DecompressionBombError:
-                faults[i] = f"past the limit of {limits.IMAGE_PIXELS:,} pixels"
             except UNDECODABLE as error:
-                faults[i] = str(error).strip()
+                faults[position] = _reason(error)
+        return len(positions)
 
-    with progress(description, count) as advance, ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
-        for _ in pool.map(chunk, range(0, count, _CHUNK)):
-            advance(_CHUNK)
+    tasks = [range(start, min(start + _FILES_PER_TASK, count)) for start in range(0, count, _FILES_PER_TASK)]
+    threads = min(cores(), _MOST_THREADS)
+    with progress(description, count) as advance, ThreadPoolExecutor(threads) as pool:
+        for finished in pool.map(try_some, tasks):
+            advance(finished)
     return dict(sorted(faults.items()))
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "not an image, or cut short"
+    if isinstance(error, Image.DecompressionBombError):
+        return f"past the limit of {limits.IMAGE_PIXELS:,} pixels"
+    return str(error).strip()

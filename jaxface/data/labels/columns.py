@@ -34,15 +34,21 @@ def name_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
         renamed.setdefault(ours, f"{ours}_unused")
         renamed[column_name(theirs)] = ours
     names = [renamed.get(name, name) for name in names]
+    return _resolve_aliases(names)
 
-    aliases = {}
+
+def _resolve_aliases(names: list[str]) -> list[str]:
+    """Give the first column with a usual other name, such as `filename`, jaxface's name, unless that is taken."""
+    alias_of = {}
     for ours, spellings in _ALIASES.items():
-        aliases[ours] = next((name for name in spellings if name in names), None)
+        present = [spelling for spelling in spellings if spelling in names]
+        if present:
+            alias_of[ours] = present[0]
     for box in _BOX_ALIASES:
         if set(box) <= set(names):
-            aliases |= dict(zip(BOX, box, strict=True))
+            alias_of |= dict(zip(BOX, box, strict=True))
             break
-    renamed = {theirs: ours for ours, theirs in aliases.items() if theirs and ours not in names}
+    renamed = {alias: ours for ours, alias in alias_of.items() if ours not in names}
     return [renamed.get(name, name) for name in names]
 
 

@@ -43,13 +43,15 @@ def mirror_classes(classes: Sequence[str], rule: MirrorRule | None) -> np.ndarra
 
 
 def _sides(classes: Sequence[str]) -> np.ndarray:
+    """Pair the classes whose names differ only in left and right."""
     position = {name.casefold(): i for i, name in enumerate(classes)}
     mirrored = np.arange(len(classes))
     for i, name in enumerate(classes):
         by_word = _SIDE_WORD.sub(lambda side: _OPPOSITES[side[0]], name.casefold())
         by_letter = _SIDE_LETTER.sub(lambda side: side[0][:-1] + _OPPOSITES[side[0][-1].lower()], name).casefold()
         for opposite in (by_word, by_letter):
-            if (other := position.get(opposite, i)) != i:
+            other = position.get(opposite, i)
+            if other != i:
                 mirrored[i] = other
                 mirrored[other] = i
                 break
@@ -57,6 +59,8 @@ def _sides(classes: Sequence[str]) -> np.ndarray:
 
 
 def _negated(classes: Sequence[str]) -> np.ndarray:
+    """Pair the classes whose names differ only in the sign of a number. Names without one are kept."""
+
     def key(name: str, sign: int) -> object:
         match = _SIGNED_NUMBER.fullmatch(name.casefold())
         if match is None:
@@ -68,6 +72,7 @@ def _negated(classes: Sequence[str]) -> np.ndarray:
 
 
 def _swapped(classes: Sequence[str], pairs: Mapping[str, str]) -> np.ndarray:
+    """Pair the classes that the user named, and keep the rest."""
     position = {spelling_key(name): i for i, name in enumerate(classes)}
     partners: dict[int, int] = {}
     for pair in pairs.items():
@@ -75,6 +80,8 @@ def _swapped(classes: Sequence[str], pairs: Mapping[str, str]) -> np.ndarray:
             if spelling_key(name) not in position:
                 raise InputError(f"data.mirrored names {name!r}, which is no class; {suggest(name, classes)}")
         first, second = (position[spelling_key(name)] for name in pair)
-        if partners.setdefault(first, second) != second or partners.setdefault(second, first) != first:
+        if partners.get(first, second) != second or partners.get(second, first) != first:
             raise InputError(f"data.mirrored gives {' or '.join(pair)} two mirror images; name each class once.")
+        partners[first] = second
+        partners[second] = first
     return np.array([partners.get(i, i) for i in range(len(classes))])

@@ -1,7 +1,7 @@
 """Which column says who is pictured: one with an obvious name is taken, and any other is only suggested."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from jaxface.data.labels.columns import same_groups
 from jaxface.data.labels.names import SYNONYMS, as_number, spelling_key
@@ -28,8 +28,14 @@ def obvious_column(columns: Mapping[str, Sequence[str]], label: str | None) -> s
     named = [name for name in columns if name != label and _OBVIOUS.fullmatch(name.replace("_", ""))]
     if not named:
         return None
-    first, *others = ([spelling_key(value, is_person=True) for value in columns[name]] for name in named)
-    return named[0] if all(same_groups(first, other) for other in others) else None
+    first, *others = [_person_keys(columns[name]) for name in named]
+    if all(same_groups(first, other) for other in others):
+        return named[0]
+    return None
+
+
+def _person_keys(values: Sequence[str]) -> list[Hashable]:
+    return [spelling_key(value, is_person=True) for value in values]
 
 
 def could_name_people(column: str, values: Sequence[str]) -> bool:
@@ -39,6 +45,10 @@ def could_name_people(column: str, values: Sequence[str]) -> bool:
     names = {value.casefold() for value in set(values)} - {""}
     if not 2 <= len(names) <= _MOST_DISTINCT * len(values) or names <= _ATTRIBUTE_VALUES:
         return False
-    numbers = [as_number(name) for name in names]
-    is_measured = None not in numbers and any(number != int(number) for number in numbers)  # type: ignore[arg-type]
-    return not is_measured
+    return not _are_measurements(names)
+
+
+def _are_measurements(names: set[str]) -> bool:
+    """Whether all are numbers, and some are not whole."""
+    numbers = [number for number in map(as_number, names) if number is not None]
+    return len(numbers) == len(names) and any(number != int(number) for number in numbers)

@@ -15,6 +15,8 @@ _WORDS = {
 _ROLES = {word: role for role, words in _WORDS.items() for word in words}
 _FILLER = "sets?|data|dataset|images?|imgs?|faces|split|samples"
 _ROLE_WORD = re.compile(rf"({'|'.join(_ROLES)})(?:{_FILLER})?")
+# Punctuation, or the place where a capital or a digit follows a small letter.
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|[\W_]+")
 _TWO_WORDS = re.compile(r"(public|private|hold|held) (test|out)")
 
 
@@ -27,19 +29,23 @@ class SplitName(NamedTuple):
 
 def read_split_name(name: str) -> SplitName | None:
     """The role that a name gives, if it gives exactly one."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|[\W_]+", " ", clean(name)).lower()
-    roles, rest = set(), []
+    spaced = _WORD_BREAK.sub(" ", clean(name)).lower()
+    roles = set()
+    rest = []
     for word in _TWO_WORDS.sub(r"\1\2", spaced).split():
         if match := _ROLE_WORD.fullmatch(word):
             roles.add(_ROLES[match[1]])
         elif not re.fullmatch(rf"{_FILLER}|\d+", word):
             rest.append(word)
-    return SplitName(roles.pop(), " ".join(rest)) if len(roles) == 1 else None
+    if len(roles) != 1:
+        return None
+    return SplitName(roles.pop(), " ".join(rest))
 
 
 def read_roles(values: Sequence[str]) -> list[str]:
     """A split column as train, validation and test. Blank cells stay blank."""
-    roles, unknown = {}, []
+    roles = {}
+    unknown = []
     for value in set(values):
         name = read_split_name(value)
         roles[value] = name.role if name else ""

@@ -29,6 +29,7 @@ class Targets(NamedTuple):
 
 
 def label_columns(faces: Faces, spec: Data) -> list[str]:
+    """The columns to predict. Only regression may have several."""
     if not isinstance(spec.label, list):
         return [choose_label(faces, spec.label)]
     if len(spec.label) > 1 and spec.task != "regression":
@@ -40,29 +41,35 @@ def unusable_rows(faces: Faces, columns: Sequence[str], spec: Data) -> dict[int,
     """Why some rows have no target, person or role."""
     faults = {}
     for column in (*columns, "subject", "split"):
-        values = faces.column(column) if column in faces.table else []
-        needs_number = spec.task == "regression" and column in columns
-        bad = {value for value in set(values) if not value or (needs_number and _value(value) is None)}
-        for row, value in enumerate(values if bad else ()):
-            if value in bad:
-                faults[row] = f"its {column} is {value!r}, which is no number" if value else f"its {column} is blank"
+        if column not in faces.table:
+            continue
+        cells = faces.column(column)
+        reasons = {"": f"its {column} is blank"}
+        if spec.task == "regression" and column in columns:
+            for cell in set(cells) - {""}:
+                if as_number(cell) is None:
+                    reasons[cell] = f"its {column} is {cell!r}, which is no number"
+        faults |= {row: reasons[cell] for row, cell in enumerate(cells) if cell in reasons}
     return faults
 
 
 def read_targets(faces: Faces, columns: Sequence[str], spec: Data) -> Targets:
+    """The classes or values in `columns`, which must have no `unusable_rows`."""
     if spec.task == "regression":
         values = np.array([to_numbers(faces.column(column)) for column in columns]).T
         for column, spread in zip(columns, np.ptp(values, axis=0), strict=True):
             if not spread:
                 raise InputError(f"{column} has one value for all images, so there is nothing to predict.")
-        return Targets(Task(tuple(columns), is_regression=True), values, strata_of(values), [])
+        return Targets(Task(tuple(columns), is_regression=True), values, strata=strata_of(values), notices=[])
 
     (column,) = columns
     classes, labels = encode(faces.column(column))
-    notices = [] if spec.task or column == "subject" else _check_not_measured(column, classes)
+    notices = []
+    if spec.task is None and column != "subject":
+        notices = _check_not_measured(column, classes)
     if len(classes) > MAX_CLASSES:
         raise class_count_error(column, classes)
-    return Targets(Task(tuple(classes)), labels, labels, notices)
+    return Targets(Task(tuple(classes)), labels, strata=labels, notices=notices)
 
 
 def class_count_error(column: str, classes: Sequence[str]) -> InputError:
@@ -75,7 +82,9 @@ def class_count_error(column: str, classes: Sequence[str]) -> InputError:
 def strata_of(values: np.ndarray) -> np.ndarray:
     """The quantile of the first column that each row falls in."""
     edges = np.quantile(values[:, 0], np.arange(1, _STRATA) / _STRATA)
-    return np.unique(np.searchsorted(edges, values[:, 0]), return_inverse=True)[1]
+    quantiles = np.searchsorted(edges, values[:, 0])
+    _, strata = np.unique(quantiles, return_inverse=True)  # Ties can leave a quantile empty.
+    return strata
 
 
 def mirror_signs(columns: Sequence[str], rule: MirrorRule | None, known: Mapping[str, MirrorRule]) -> np.ndarray:
@@ -84,8 +93,11 @@ def mirror_signs(columns: Sequence[str], rule: MirrorRule | None, known: Mapping
     if isinstance(rule, str):
         rules = dict.fromkeys(columns, rule)
     else:
-        rules = {**known, **{column_name(name): effect for name, effect in (rule or {}).items()}}
-    if unknown := [column for column in columns if rules.get(column) not in ("keep", "negate")]:
+        rules = dict(known)
+        for name, effect in (rule or {}).items():
+            rules[column_name(name)] = effect
+    unknown = [column for column in columns if rules.get(column) not in ("keep", "negate")]
+    if unknown:
         choices = [
             Choice("A mirrored image keeps its values, as with tilt or age", {"data.mirrored": "keep"}),
             Choice(
@@ -109,10 +121,14 @@ def _value(cell: str) -> float | None:
 
 def _check_not_measured(column: str, classes: Sequence[str]) -> list[str]:
     """Hundreds of numbers are a question, unless they are plainly codes: 0 or 1, and each next whole number."""
-    if len(classes) <= _MOST_NUMERIC_CLASSES or None in (numbers := [as_number(name) for name in classes]):
+    if len(classes) <= _MOST_NUMERIC_CLASSES:
+        return []
+    numbers = [as_number(name) for name in classes]
+    if None in numbers:
         return []
     fact = f"{column} has {len(classes):,} different numbers ({some(classes, 3)})"
-    if numbers[0] in (0, 1) and all(number == numbers[0] + step for step, number in enumerate(numbers)):  # type: ignore[operator]
+    are_codes = any(numbers == list(range(start, start + len(numbers))) for start in (0, 1))
+    if are_codes:
         return [f'{fact}, which were read as classes. If they are amounts, set data.task = "regression".']
     choices = [
         Choice("They are amounts, such as angles or ages", {"data.task": "regression"}),

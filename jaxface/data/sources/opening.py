@@ -25,7 +25,7 @@ _PACKED = ("faces.tar.gz", ".npz", ".mat")
 
 
 def load(source: Source, **options: Any) -> Faces:
-    """Open a set of faces, and read its labels and people. Image files are checked now, and their pixels read later.
+    """Open a set of faces, and read its labels and people. Image files are decoded later, when pixels are asked for.
 
     Args:
         source: `"demo"` for synthetic faces, or `"cmu"` for the CMU Face Images, which are downloaded once.
@@ -48,7 +48,7 @@ def load(source: Source, **options: Any) -> Faces:
     """
     spec = Data.checked(plain(options))
     faces = select(open_source(spec, source), spec)
-    return replace(faces, options=_with_absolute_root(spec).model_dump(exclude_defaults=True))
+    return replace(faces, options=spec.with_absolute_root().model_dump(exclude_defaults=True))
 
 
 def open_source(spec: Data, source: Source | None = None) -> Faces:
@@ -71,19 +71,13 @@ def open_source(spec: Data, source: Source | None = None) -> Faces:
         raise InputError(
             f"the data source {name} does not exist; name a folder, an archive, a table, an .npz, 'cmu' or 'demo'."
         )
-    spec = _with_absolute_root(spec)
+    spec = spec.with_absolute_root()
     if spec.root and not Path(spec.root).is_dir():
         raise InputError(f"data.root = {spec.root!r} is no folder; name the one that holds the manifest's images.")
     faces = _read(path.resolve(), name, spec)
     if spec.root and faces.layout != "manifest":
         raise InputError(f"data.root says where a manifest's images are, but {name} was not read through one.")
     return replace(faces, source=name if name in NAMED_SOURCES else str(path.resolve()))
-
-
-def _with_absolute_root(spec: Data) -> Data:
-    if spec.root is None:
-        return spec
-    return spec.model_copy(update={"root": str(Path(spec.root).expanduser().resolve())})
 
 
 def _read(path: Path, title: str, spec: Data) -> Faces:
