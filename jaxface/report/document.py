@@ -1,14 +1,10 @@
-"""A report as plain content, and that content as HTML, Markdown and terminal output."""
+"""A report as plain content, and that content as HTML or Markdown."""
 
 import base64
-import csv
-import math
 import re
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxface.base.terminal import one_line
 from jaxface.report import text
 
 _FIGURES = re.compile(r"([-+\d.e ±–]|to|inf)+( \(n=\d+\))?")
@@ -54,6 +50,10 @@ class Section(NamedTuple):
     items: Sequence[str] = ()
     latex: str = ""
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.paragraphs or self.tables or self.pictures or self.items)
+
 
 class Document(NamedTuple):
     title: str
@@ -75,42 +75,11 @@ def render(document: Document, template: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    sections = [section for section in document.sections if any(section[1:])]
+    sections = [section for section in document.sections if not section.is_empty]
     return environment.get_template(template).render(title=document.title, lead=document.lead, sections=sections)
 
 
-def print_table(table: Table) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table as Grid
-    from rich.text import Text
-
-    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading, numeric in zip(table.columns, table.numeric, strict=True):
-        grid.add_column(Text(one_line(heading)), justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*(Text(one_line(cell)) for cell in row))
-    console = Console()
-    console = console if console.is_terminal else Console(width=400)
-    console.print(grid)
-    if table.caption:
-        console.print(Text(one_line(table.caption), "dim"), soft_wrap=True)
-
-
 def print_columns(columns: dict[str, list], as_csv: bool) -> None:
-    if as_csv:
-        rows = [columns, *zip(*columns.values(), strict=True)]
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows(["" if _is_missing(cell) else text.spreadsheet(cell) for cell in row] for row in rows)
-        return
-    print_table(Table("", "", {name: list(map(_printed, column)) for name, column in columns.items()}))
+    from jaxface.report import printing
 
-
-def _printed(cell: object) -> str:
-    if _is_missing(cell):
-        return text.MISSING
-    return f"{cell:.3f}" if isinstance(cell, float) else str(cell)
-
-
-def _is_missing(cell: object) -> bool:
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+    printing.print_columns(columns, as_csv)

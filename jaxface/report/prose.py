@@ -13,12 +13,15 @@ from jaxface.interfaces.metrics import ACCURACY, BALANCED_ACCURACY, METRICS, Met
 from jaxface.report.text import figure, plural
 from jaxface.results import leaders
 from jaxface.results.answers import Answer, diverged, variants
+from jaxface.results.comparisons import LEVEL
 from jaxface.results.tested import classifies, is_unbalanced, knows_people, metric_of
 
 PARTIALITY = (
     "Partiality is the standard deviation, over the classes, of the number of a fold's test images that were right; "
     "it is 0 if each class has as many."
 )
+# The statuses of runs that a rule ended before their last epoch.
+EARLY_STOPS = ("goal", "min_grad", "validation")
 _MOST_CLASSES_NAMED = 12
 _MOST_RIVALS_NAMED = 5
 
@@ -58,34 +61,39 @@ def swept(results: xr.Dataset, members: np.ndarray | slice = slice(None)) -> lis
 
 def values(results: xr.Dataset, key: str) -> np.ndarray:
     """A swept key as text for each setting, blank where it is not used."""
-    return np.array(["" if value != value else show(value) for value in results[key].values.tolist()])
+    return np.array(["" if pd.isna(value) else show(value) for value in results[key].values.tolist()])
 
 
 def short(key: str) -> str:
+    """A key as a caption names it: "learning rate" for `train.learning_rate`, and "model" for `model.kind`."""
     table, _, name = key.rpartition(".")
     return table if name == "kind" else name.replace("_", " ")
 
 
 def describe(results: xr.Dataset, setting: int) -> str:
     """A setting by its variant, if there are several, and by what sets it apart within it."""
-    name, members = results["variant"].values[setting], variants(results)
-    parts = [
-        f"{short(key)} {value}" for key in swept(results, members[name]) if (value := values(results, key)[setting])
-    ]
-    return ", ".join(([name] if len(members) > 1 or not parts else []) + parts)
+    variant = results["variant"].values[setting]
+    members = variants(results)
+    parts = []
+    for key in swept(results, members[variant]):
+        if value := values(results, key)[setting]:
+            parts.append(f"{short(key)} {value}")
+    if len(members) > 1 or not parts:
+        parts.insert(0, variant)
+    return ", ".join(parts)
 
 
 def stopped_early(results: xr.Dataset) -> bool:
-    return bool(np.isin(results["status"].values, ("goal", "min_grad", "validation")).any())
+    return bool(np.isin(results["status"].values, EARLY_STOPS).any())
 
 
 def only_leaders(shown: int, total: int) -> str:
     """What a caption adds if its view has room for only some variants."""
     if shown >= total:
         return ""
-    return (
-        f" Only the leader of {total} variants is shown." if shown == 1 else f" The best {shown} of {total} variants."
-    )
+    if shown == 1:
+        return f" Only the leader of {total} variants is shown."
+    return f" The best {shown} of {total} variants."
 
 
 def for_leader(ranked: Sequence[Answer]) -> str:
@@ -104,7 +112,8 @@ def lead(results: xr.Dataset, ranked: pd.DataFrame | None, baselines: pd.DataFra
     metric = metric_of(results)
     first = ranked.iloc[0]
     if first.selection == "none":
-        best = ranked["best_on_test"].iloc[metric.best_first(ranked["best_on_test"].to_numpy(float))[0]]
+        on_test = ranked["best_on_test"].to_numpy(float)
+        best = on_test[metric.best_first(on_test)[0]]
         sentences = [
             "There is no headline, since no setting was chosen apart from the test set. "
             f"The best of {ranked['settings'].sum():,} settings {_achieves(metric, best)} on it, which is optimistic."
@@ -114,7 +123,8 @@ def lead(results: xr.Dataset, ranked: pd.DataFrame | None, baselines: pd.DataFra
         sentences = [f"{who} has no {metric.title}, since some of its runs diverged."]
     else:
         sentences = _of_leader(results, ranked)
-        for row in ranked[ranked["value"].isna() & (ranked["diverged"] > 0)][:_MOST_RIVALS_NAMED].itertuples():
+        failed = ranked[ranked["value"].isna() & (ranked["diverged"] > 0)]
+        for row in failed[:_MOST_RIVALS_NAMED].itertuples():
             sentences.append(f"“{row.variant}” has no {metric.title}, since some of its runs diverged.")
     if baselines is not None:
         scores = [f"{_amount(metric, row.value)} for the {row.baseline}" for row in baselines.itertuples()]
@@ -126,7 +136,8 @@ def _of_leader(results: xr.Dataset, ranked: pd.DataFrame) -> list[str]:
     first = ranked.iloc[0]
     who = f"“{first.variant}” leads the {len(ranked)} variants. It" if len(ranked) > 1 else "The model"
     of_label = f" for {results.attrs['label']}" if "resolved" in results else ""
-    sentences = [f"{who} {score(first, f'{of_label} on {_unseen(results)}')}."]
+    where = f"{of_label} on {_unseen(results)}"
+    sentences = [f"{who} {score(first, where)}."]
     if is_unbalanced(results):
         sentences.append(_on_balance(metric_of(results), first))
     if first.get("never_predicted"):
@@ -162,7 +173,7 @@ def rivals(ranked: pd.DataFrame) -> list[str]:
             "with few folds and many variants."
         )
     if behind:
-        sentences.append(f"It is better than {plural(behind, 'other')} (corrected p < 0.05).")
+        sentences.append(f"It is better than {plural(behind, 'other')} (corrected p < {LEVEL}).")
     caution = "Picking the leader is itself a choice made on the test set, so its figure is somewhat optimistic."
     return [*sentences, caution]
 
@@ -199,8 +210,11 @@ def _interval(metric: Metric, low: float, high: float) -> str:
 def _unseen(results: xr.Dataset) -> str:
     if "test_data_title" in results.attrs:
         return f"the test data, {results.attrs['test_data_title']}"
-    by_person = "people it never saw" if "resolved" in results else "groups it never saw"
-    return {"subject": by_person, "image": "held-out images"}.get(results.attrs["split_by"], "held-out rows")
+    if results.attrs["split_by"] == "subject":
+        return "people it never saw" if "resolved" in results else "groups it never saw"
+    if results.attrs["split_by"] == "image":
+        return "held-out images"
+    return "held-out rows"
 
 
 def _on_balance(metric: Metric, row: pd.Series) -> str:
@@ -219,24 +233,30 @@ def notes(results: xr.Dataset) -> list[str]:
 
 def training_notes(results: xr.Dataset) -> list[str]:
     found = []
-    if (failures := diverged(results)).any():
+    failures = diverged(results)
+    if failures.any():
+        settings = some(results["setting"].values[failures > 0])
+        opening = "They count as having nothing right, and their" if classifies(results) else "Their"
         found.append(
-            f"{plural(failures.sum(), 'run')} diverged, in setting {some(results['setting'].values[failures > 0])}. "
-            f"{'They count as having nothing right, and their' if classifies(results) else 'Their'} "
-            "settings have no mean error."
+            f"{plural(failures.sum(), 'run')} diverged, in setting {settings}. {opening} settings have no mean error."
         )
     if is_centred(results):
         found.append(
             "Per-person centring is on in some settings: each person's own mean is taken from their images, without "
             "labels. Such a model needs several varied images of each new person, and cannot judge a lone image."
         )
-    if "dims_used" in results:
-        used = results["dims_used"].values.min(axis=1)
-        asked = [resolved(results, setting)["projection"] for setting in range(len(used))]
-        caps = {
-            f"{keys['kind']} {keys['dims']} to {dims:.0f}": None
-            for keys, dims in zip(asked, used, strict=True)
-            if dims < keys.get("dims", 0)
-        }
-        found += [f"projection.dims was capped at what the training images allow: {some(caps)}."] if caps else []
+    if caps := _capped_dims(results):
+        found.append(f"projection.dims was capped at what the training images allow: {some(caps)}.")
     return found
+
+
+def _capped_dims(results: xr.Dataset) -> list[str]:
+    """Such as "lda 10 to 3", once for each projection that got fewer dimensions than it asked for."""
+    if "dims_used" not in results:
+        return []
+    caps = []
+    for setting, used in enumerate(results["dims_used"].values.min(axis=1)):
+        asked = resolved(results, setting)["projection"]
+        if used < asked.get("dims", 0):
+            caps.append(f"{asked['kind']} {asked['dims']} to {used:.0f}")
+    return list(dict.fromkeys(caps))

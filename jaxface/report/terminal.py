@@ -1,12 +1,11 @@
 """What a run prints."""
 
-from collections.abc import Iterable
-
 import xarray as xr
 
 from jaxface.base.terminal import one_line
 from jaxface.report import display, prose
-from jaxface.report.document import Section, print_table
+from jaxface.report.document import Section
+from jaxface.report.printing import print_sections, print_table
 from jaxface.results import leaders, tables
 from jaxface.results.tested import has_tests, is_unbalanced, predicts
 
@@ -36,11 +35,3 @@ def print_results(results: xr.Dataset) -> None:
     if not comparisons.empty:
         sentences += leaders.leaders_first(comparisons, ranked)["verdict"].tolist()[:_SENTENCES]
     print_sections([Section("", [*sentences, *prose.training_notes(results)])])
-
-
-def print_sections(sections: Iterable[Section]) -> None:
-    for section in sections:
-        for table in section.tables:
-            print_table(table)
-        for sentence in (*section.paragraphs, *section.items):
-            print(one_line(sentence))

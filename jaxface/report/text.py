@@ -1,6 +1,5 @@
 """Users' text stays text: an escape for each format, and the way numbers are printed."""
 
-import itertools
 import math
 import re
 
@@ -17,6 +16,9 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 MISSING = "–"
 _LONGEST_LISTED_RUN = 5
 _ROUNDING_NOISE = 1e-12
+# Values in this range are printed whole, where three significant figures would need an exponent.
+_LEAST_WHOLE = 1000
+_MOST_WHOLE = 1e7
 _ACRONYMS = ("mse", "mae", "rmse", "ccc", "auc", "f1")
 
 
@@ -37,10 +39,18 @@ def number(value: float, form: str) -> str:
 
 def runs_of(numbers: list[int]) -> str:
     """Such as "0 to 7, 9"."""
+    runs: list[list[int]] = []
+    for member in numbers:
+        if runs and member == runs[-1][-1] + 1:
+            runs[-1].append(member)
+        else:
+            runs.append([member])
     parts = []
-    for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
-        members = [str(member) for _, member in run]
-        parts += [f"{members[0]} to {members[-1]}"] if len(members) > _LONGEST_LISTED_RUN else members
+    for run in runs:
+        if len(run) > _LONGEST_LISTED_RUN:
+            parts.append(f"{run[0]} to {run[-1]}")
+        else:
+            parts.extend(map(str, run))
     return ", ".join(parts)
 
 
@@ -55,14 +65,19 @@ def markdown(text: str) -> str:
 
 def spreadsheet(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if risky else cell
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return cell
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell
 
 
 def label(text: object, most: int = 36) -> str:
-    """For Matplotlib, which reads text between dollar signs as mathematics."""
-    text = one_line(text)
-    return (text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}").replace("$", r"\$")
+    """Text for Matplotlib, which reads dollar signs as mathematics. Past `most` characters, it loses its middle."""
+    line = one_line(text)
+    if len(line) > most:
+        half = most // 2
+        line = f"{line[: half - 1]}…{line[-half:]}"
+    return line.replace("$", r"\$")
 
 
 def percent(value: float) -> str:
@@ -73,13 +88,14 @@ def mean_std(metric: str, mean: float, std: float) -> str:
     def rounded(value: float) -> str:
         if is_share(metric):
             return percent(value)
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
+        return f"{value:.0f}" if _is_printed_whole(value) else f"{value:.3g}"
 
     if math.isnan(mean):
         return MISSING
     if math.isnan(std):
         return Number(rounded(mean), mean)
-    return Number(f"{rounded(mean)} ± {rounded(std) if abs(std) > _ROUNDING_NOISE else 0}", mean)
+    spread = rounded(std) if abs(std) > _ROUNDING_NOISE else "0"
+    return Number(f"{rounded(mean)} ± {spread}", mean)
 
 
 def metric_name(metric: str) -> str:
@@ -110,14 +126,19 @@ def figure(metric: Metric, value: float) -> str:
         return percent(value)
     if abs(value) < _ROUNDING_NOISE:
         return "0"
-    return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
+    return f"{value:.0f}" if _is_printed_whole(value) else f"{value:#.3g}".removesuffix(".")
 
 
 def interval(metric: Metric, low: float, high: float) -> str:
     if math.isnan(low):
         return MISSING
-    return f"{figure(metric, low)}{' to ' if low < 0 else '–'}{figure(metric, high)}"
+    joint = " to " if low < 0 else "–"  # a dash beside a minus sign is hard to read
+    return f"{figure(metric, low)}{joint}{figure(metric, high)}"
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _is_printed_whole(value: float) -> bool:
+    return _LEAST_WHOLE <= abs(value) < _MOST_WHOLE

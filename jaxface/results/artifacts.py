@@ -8,26 +8,32 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+# Weights are large, so only each variant's best setting keeps them.
 _BEST_ONLY = ("first_weights", "output_weights")
 
 
 def pack(
-    found: dict[str, dict[int, np.ndarray]], distinct: np.ndarray, variants: list[str], scores: np.ndarray
+    found: dict[str, dict[int, np.ndarray]], trials: np.ndarray, variants: list[str], scores: np.ndarray
 ) -> dict[str, Any]:
-    """Variables for artifacts by kind and distinct setting. Weights are kept for each variant's best only."""
+    """The Dataset's variables for the artifacts.
+
+    Args:
+        found: the artifacts, by kind and trial.
+        trials, variants, scores: each setting's trial, variant and score. A higher score is better.
+    """
+    with_weights = _settings_among(found.get("first_weights", {}), trials)
+    best = _best_of_each_variant(with_weights, variants, scores)
     variables: dict[str, Any] = {}
-    weighted = np.flatnonzero(np.isin(distinct, list(found.get(_BEST_ONLY[0], ()))))
-    best = {variants[row]: row for row in sorted(weighted.tolist(), key=lambda row: (scores[row], -row))}
-    for kind, arrays in sorted(found.items()):
-        rows = sorted(best.values()) if kind in _BEST_ONLY else np.flatnonzero(np.isin(distinct, list(arrays))).tolist()
-        if not (rows := [row for row in rows if distinct[row] in arrays]):
+    for kind, by_trial in sorted(found.items()):
+        settings = _settings_among(by_trial, trials)
+        if kind in _BEST_ONLY:
+            settings = [setting for setting in settings if setting in best]
+        if not settings:
             continue
-        chosen = [arrays[distinct[row]] for row in rows]
-        stack = np.full((len(rows), *np.max([array.shape for array in chosen], axis=0)), np.nan, np.float32)
-        for slot, array in zip(stack, chosen, strict=True):
-            slot[tuple(map(slice, array.shape))] = array
-        variables[kind] = (f"{kind}_setting", *(f"{kind}_{axis}" for axis in range(stack.ndim - 1))), stack
-        variables[f"{kind}_of"] = f"{kind}_setting", np.array(rows)
+        stack = _padded_stack([by_trial[trials[setting]] for setting in settings])
+        own_axes = [f"{kind}_{axis}" for axis in range(stack.ndim - 1)]
+        variables[kind] = (f"{kind}_setting", *own_axes), stack
+        variables[f"{kind}_of"] = f"{kind}_setting", np.array(settings)
     return variables
 
 
@@ -35,10 +41,38 @@ def unpack(results: xr.Dataset, kind: str) -> dict[int, np.ndarray]:
     """The artifacts of one kind, by the position of their setting, since the results may be a selection."""
     if kind not in results:
         return {}
-    position = {setting: i for i, setting in enumerate(results["setting"].values.tolist())}
-    stack = zip(results[f"{kind}_of"].values.tolist(), results[kind].values, strict=True)
-    return {
-        position[row]: array[tuple(slice(axis.max() + 1) for axis in np.nonzero(~np.isnan(array)))]
-        for row, array in stack
-        if row in position
-    }
+    positions = {setting: position for position, setting in enumerate(results["setting"].values.tolist())}
+    arrays = {}
+    for setting, padded in zip(results[f"{kind}_of"].values.tolist(), results[kind].values, strict=True):
+        if setting in positions:
+            arrays[positions[setting]] = _without_padding(padded)
+    return arrays
+
+
+def _settings_among(by_trial: dict[int, np.ndarray], trials: np.ndarray) -> list[int]:
+    return [setting for setting, trial in enumerate(trials.tolist()) if trial in by_trial]
+
+
+def _best_of_each_variant(settings: list[int], variants: list[str], scores: np.ndarray) -> set[int]:
+    """The earlier setting wins a tie."""
+    best: dict[str, int] = {}
+    for setting in settings:
+        variant = variants[setting]
+        if variant not in best or scores[setting] > scores[best[variant]]:
+            best[variant] = setting
+    return set(best.values())
+
+
+def _padded_stack(arrays: list[np.ndarray]) -> np.ndarray:
+    largest = np.max([array.shape for array in arrays], axis=0)
+    stack = np.full((len(arrays), *largest), np.nan, np.float32)
+    for slot, array in zip(stack, arrays, strict=True):
+        corner = tuple(slice(size) for size in array.shape)
+        slot[corner] = array
+    return stack
+
+
+def _without_padding(padded: np.ndarray) -> np.ndarray:
+    filled = np.nonzero(~np.isnan(padded))
+    corner = tuple(slice(indices.max() + 1) for indices in filled)
+    return padded[corner]

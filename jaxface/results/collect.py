@@ -16,12 +16,13 @@ from jaxface.results import artifacts, layout, params
 from jaxface.results.design import Design
 from jaxface.results.inner import InnerScores
 from jaxface.results.io import FORMAT_VERSION
+from jaxface.results.layout import RUN, TESTS
+from jaxface.results.outputs import Outputs
 
-RUN = ("setting", "fold", "seed")
-TESTS = ("repeat", "image")
+# By `Status`, with a blank for a run that never happened.
 _STATUS_NAMES = np.array(["", *(status.name.lower() for status in Status if status)])
 # What a run reports whether or not it diverged.
-_ALWAYS_TRUE = ("epochs", "seconds", "dims", "partiality")
+_KEPT_IF_DIVERGED = ("epochs", "seconds", "dims", "partiality")
 
 
 class Collector:
@@ -38,81 +39,90 @@ class Collector:
         self.params: dict[tuple[int, int], dict[int, Params]] = defaultdict(dict)
         self.artifacts: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
         self.inner = InnerScores(design)
-
-        # A baseline is one more trial here, with one seed.
-        trials = design.shape[0] + len(baselines)
-        tests = design.repeats[-1] + 1, len(design.targets)
-        outputs = design.task.outputs if design.task else 0
-        self.classes = np.full((trials, len(design.seeds), *tests), NO_ANSWER, np.int8 if outputs < 128 else np.int16)
-        self.scores = np.full((*self.classes.shape, outputs * design.keeps_scores), np.nan, np.float32)
-        # Sums of a few float32 values are all but exact in float64, so the order of the jobs leaves no trace.
-        self.score_sums = np.zeros((design.shape[0], *tests, outputs))
+        self.outputs = Outputs(design, len(baselines))
 
     def add(self, result: Result) -> None:
         for artifact in result.artifacts:
             self.artifacts[artifact.kind][artifact.trial] = artifact.array
-        if (fits := result.fits) is None:
+        fits = result.fits
+        if fits is None:
             return
         design = self.design
-        is_inner = result.fold >= len(design.outer)
-        fold = design.inner[result.fold - len(design.outer)] if is_inner else design.outer[result.fold]
-        predictions = self._predictions(fits, fold)
-        if is_inner:
-            self.inner.add(result, fits, predictions)
+        # The inner folds are numbered after the outer ones.
+        if result.fold >= len(design.outer):
+            inner_fold = design.inner[result.fold - len(design.outer)]
+            self.inner.add(result, fits, self._predictions(fits, inner_fold))
             return
 
-        if design.task is not None and len(fold.test):
-            place = result.trials[:, None], result.seeds[:, None], design.repeats[result.fold], fold.test
-            if predictions.classes is not None:
-                self.classes[place] = predictions.classes
-            if design.keeps_scores:
-                self.scores[place] = predictions.scores
+        predictions = self._predictions(fits, design.outer[result.fold])
+        self.outputs.add(result, predictions)
         is_baseline = result.trials[0] >= design.shape[0]
         if not is_baseline:
-            self._add_runs(result, fits, fold, predictions)
+            self._add_values(result, fits, predictions)
+            self._add_curves(result, fits)
+            self._add_params(result, fits)
 
     def dataset(self, coords: dict[str, Any], attrs: dict[str, Any]) -> xr.Dataset:
         """Everything gathered, with the caller's further coordinates and attributes."""
+        own_attrs = {
+            "format_version": FORMAT_VERSION,
+            "metric": self.design.metric.name,
+            "metrics": " ".join(self.design.run_values),
+            "swept": " ".join(self.design.swept),
+        }
+        return xr.Dataset(self._variables(), self._coordinates(coords), own_attrs | attrs)
+
+    def _variables(self) -> dict[str, Any]:
         design = self.design
-        rows: Any = design.distinct
-        if len(rows) == design.shape[0]:
-            rows = slice(len(rows))  # which copies nothing
+        # Each setting's trial. Where no two settings share one, a slice spares a copy of every array.
+        rows: np.ndarray | slice = design.distinct
+        if len(design.distinct) == design.shape[0]:
+            rows = slice(len(design.distinct))
+
         variables: dict[str, Any] = {"status": (RUN, _STATUS_NAMES[self.status[rows]])}
-        variables |= {name: (RUN, values[rows]) for name, values in self.values.items() if name != "dims"}
+        for name, values in self.values.items():
+            if name != "dims":
+                variables[name] = RUN, values[rows]
         if not np.isnan(self.values["dims"]).all():
             variables["dims_used"] = ("setting", "fold"), self.values["dims"][rows, :, 0]
         variables["form"] = "setting", self.forms[rows]
         for name, curves in sorted(self.curves.items()):
             variables[f"{name.removesuffix('_loss')}_curve"] = (*RUN, "epoch"), curves[rows]
         if self.params:
-            kept = {place: Params.join([runs[slot] for slot in sorted(runs)]) for place, runs in self.params.items()}
-            variables |= params.pack(kept, design.distinct, len(design.outer))
-        variables |= {name: (("setting", "fold"), values[rows]) for name, values in self.inner.variables().items()}
-        variables |= self._roles() | self._tests(rows)
+            variables |= params.pack(self._params_of_all_seeds(), design.distinct, len(design.outer))
+        for name, values in self.inner.variables().items():
+            variables[name] = ("setting", "fold"), values[rows]
+        variables |= self._roles()
+        variables |= self.outputs.variables(self.status, rows)
         variables |= layout.views(variables, np.arange(len(design.outer)))
         variables |= artifacts.pack(self.artifacts, design.distinct, design.variants, self._first_seeds_scores()[rows])
+        return variables
 
-        coords = {
+    def _coordinates(self, further: dict[str, Any]) -> dict[str, Any]:
+        design = self.design
+        coords: dict[str, Any] = {
             "setting": np.arange(len(design.variants)),
             "fold": np.arange(len(design.outer)),
             "seed": np.array(design.seeds),
             "epoch": MARKS[: marks_for(design.epochs)].clip(max=design.epochs),
             "variant": ("setting", np.array(design.variants)),
-            **{key: ("setting", _column(values)) for key, values in design.swept.items()},
-            **coords,
         }
+        for key, values in design.swept.items():
+            coords[key] = "setting", _column(values)
+        coords |= further
         if design.task is not None:
-            coords["target" if design.task.is_regression else "class"] = np.array(design.task.names)
+            output = "target" if design.task.is_regression else "class"
+            coords[output] = np.array(design.task.names)
             coords["baseline"] = np.array(self.baselines)
-        own_attrs = {"format_version": FORMAT_VERSION, "metric": design.metric.name}
-        own_attrs |= {"metrics": " ".join(design.run_values), "swept": " ".join(design.swept)}
-        return xr.Dataset(variables, coords, own_attrs | attrs)
+        return coords
 
     def _predictions(self, fits: Fits, fold: Fold) -> Predictions:
         """A run that diverged gives no class and no scores."""
-        task, truth = self.design.task, self.design.targets[fold.test]
+        task = self.design.task
+        truth = self.design.targets[fold.test]
         diverged = fits.status == Status.DIVERGED
         if task is None or fits.test_scores is None:
+            # A user's own loss has one value for the fold, which stands for each of its tests.
             losses = np.where(diverged, np.nan, fits.values.get("test_loss", np.nan))
             return Predictions(truth[:, None], None, np.repeat(losses[:, None, None], len(truth), axis=1), 1)
         scores = fits.test_scores
@@ -121,37 +131,51 @@ class Collector:
         classes = None if task.is_regression else np.where(diverged[:, None], NO_ANSWER, scores.argmax(axis=2))
         return Predictions(truth, classes, scores, task.outputs)
 
-    def _add_runs(self, result: Result, fits: Fits, fold: Fold, predictions: Predictions) -> None:
-        design = self.design
+    def _add_values(self, result: Result, fits: Fits, predictions: Predictions) -> None:
+        task = self.design.task
         place = result.trials, result.fold, result.seeds
         diverged = fits.status == Status.DIVERGED
         self.status[place] = fits.status
         self.forms[result.trials] = result.form
-        values = {"epochs": fits.epochs, "seconds": fits.seconds}
-        if design.task is not None and predictions.scores is not None:
-            values["test_mse"] = design.task.squared_errors(predictions.scores, predictions.truth).mean(axis=1)
-            values |= _fold_metrics(predictions)
-            for trial in np.unique(result.trials):
-                stable = predictions.scores[(result.trials == trial) & ~diverged]
-                self.score_sums[trial, design.repeats[result.fold], fold.test] += stable.sum(axis=0, dtype=np.float64)
+        found = {"epochs": fits.epochs, "seconds": fits.seconds}
+        if task is not None and predictions.scores is not None:
+            found["test_mse"] = task.squared_errors(predictions.scores, predictions.truth).mean(axis=1)
+            found |= _fold_metrics(predictions)
+            self.outputs.add_to_ensembles(result, predictions.scores, diverged)
+        found |= fits.values
 
-        values |= fits.values
-        for name in self.values.keys() & values.keys():
-            worst = 0 if name.endswith("accuracy") else np.nan
-            self.values[name][place] = values[name] if name in _ALWAYS_TRUE else np.where(diverged, worst, values[name])
-        length = marks_for(design.epochs)
-        for name, curves in fits.curves.items():  # a run that has ended keeps its last value
+        for name in self.values.keys() & found.keys():
+            values = found[name]
+            if name not in _KEPT_IF_DIVERGED:
+                worst = 0 if name.endswith("accuracy") else np.nan
+                values = np.where(diverged, worst, values)
+            self.values[name][place] = values
+
+    def _add_curves(self, result: Result, fits: Fits) -> None:
+        length = marks_for(self.design.epochs)
+        for name, curves in fits.curves.items():
             if name not in self.curves:
-                self.curves[name] = np.full((*design.shape, length), np.nan, np.float32)
-            self.curves[name][place] = curves[:, np.arange(length).clip(max=curves.shape[-1] - 1)]
-        if fits.params is not None:
-            for run, (trial, slot) in enumerate(zip(result.trials.tolist(), result.seeds.tolist(), strict=True)):
-                self.params[trial, result.fold][slot] = fits.params.take(slice(run, run + 1))
+                self.curves[name] = np.full((*self.design.shape, length), np.nan, np.float32)
+            marks = np.arange(length).clip(max=curves.shape[-1] - 1)  # a run that has ended keeps its last value
+            self.curves[name][result.trials, result.fold, result.seeds] = curves[:, marks]
+
+    def _add_params(self, result: Result, fits: Fits) -> None:
+        if fits.params is None:
+            return
+        for run, (trial, seed) in enumerate(zip(result.trials.tolist(), result.seeds.tolist(), strict=True)):
+            self.params[trial, result.fold][seed] = fits.params.take(slice(run, run + 1))
+
+    def _params_of_all_seeds(self) -> dict[tuple[int, int], Params]:
+        """By (trial, fold), with the seeds in order along the first axis."""
+        joined = {}
+        for place, by_seed in self.params.items():
+            joined[place] = Params.join([by_seed[seed] for seed in sorted(by_seed)])
+        return joined
 
     def _roles(self) -> dict[str, Any]:
         design = self.design
         codes = np.full((len(design.outer), len(design.targets)), layout.UNUSED, np.int8)
-        tested_in = np.full(self.classes.shape[2:], layout.NOT_TESTED, np.int32)
+        tested_in = np.full(design.tests_shape, layout.NOT_TESTED, np.int32)
         for number, fold in enumerate(design.outer):
             codes[number, fold.train] = layout.TRAIN
             codes[number, fold.validation] = layout.VALIDATION
@@ -159,39 +183,12 @@ class Collector:
             tested_in[design.repeats[number], fold.test] = number
         return {"role_code": (("fold", "image"), codes), "tested_in": (TESTS, tested_in)}
 
-    def _tests(self, rows: Any) -> dict[str, Any]:
-        """The truth, and what each seed, each setting's ensemble of seeds and each baseline gave."""
-        design = self.design
-        if design.task is None:
-            return {}
-        output = "target" if design.task.is_regression else "class"
-        baselines = slice(design.shape[0], None)
-        stable_seeds = ((self.status != Status.DIVERGED) & (self.status != 0)).sum(axis=2)
-        ensemble = np.full(self.score_sums.shape, np.nan, np.float32)
-        for number, fold in enumerate(design.outer):
-            place = slice(None), design.repeats[number], fold.test
-            counts = np.where(stable_seeds[:, number], stable_seeds[:, number], np.nan)
-            ensemble[place] = self.score_sums[place] / counts[:, None, None]
-
-        variables: dict[str, Any] = {"ensemble_scores": (("setting", *TESTS, output), ensemble[rows])}
-        if design.keeps_scores:
-            variables["scores"] = ("setting", "seed", *TESTS, output), self.scores[rows]
-            variables["baseline_scores"] = ("baseline", *TESTS, output), self.scores[baselines, 0]
-        if design.task.is_regression:
-            return variables | {"truth": (("image", "target"), design.targets)}
-        voted = np.where(np.isnan(ensemble[..., 0]), NO_ANSWER, ensemble.argmax(axis=3)).astype(self.classes.dtype)
-        return variables | {
-            "label": ("image", design.targets),
-            "predicted": (("setting", "seed", *TESTS), self.classes[rows]),
-            "ensemble_predicted": (("setting", *TESTS), voted[rows]),
-            "baseline_predicted": (("baseline", *TESTS), self.classes[baselines, 0]),
-        }
-
     def _first_seeds_scores(self) -> np.ndarray:
         """For each trial, a number that is higher if it did better, to choose whose weights are drawn."""
         if "test_accuracy" in self.values:
             return self.values["test_accuracy"][:, :, 0].mean(axis=1)
-        return -np.nan_to_num(self.values.get("test_mae", self.values["epochs"])[:, :, 0].mean(axis=1), nan=np.inf)
+        costs = self.values.get("test_mae", self.values["epochs"])
+        return -np.nan_to_num(costs[:, :, 0].mean(axis=1), nan=np.inf)
 
 
 def _fold_metrics(predictions: Predictions) -> dict[str, np.ndarray]:
@@ -199,9 +196,10 @@ def _fold_metrics(predictions: Predictions) -> dict[str, np.ndarray]:
     if predictions.classes is None:
         return {"test_mae": metrics.MAE(predictions)}
     counts = metrics.class_counts(predictions)
+    right_by_class = counts[..., 0]
     return {
-        "test_accuracy": counts[..., 0].sum(axis=1) / len(predictions.truth),
-        "partiality": counts[..., 0].std(axis=1),
+        "test_accuracy": right_by_class.sum(axis=1) / len(predictions.truth),
+        "partiality": right_by_class.std(axis=1),
         "balanced_accuracy": metrics.BALANCED_ACCURACY.value(counts),
     }
 

@@ -18,7 +18,8 @@ from jaxface.results.tested import is_unbalanced, knows_people, list_tests, metr
 LEVEL = 0.05
 # With more variants than this, each is compared with the leader only.
 ALL_PAIRS = 30
-COLUMNS = ["a", "b", "difference", "t", "pairs", "paired_by", "p", "p_holm", "verdict", "metric"]
+_TEST_COLUMNS = ["a", "b", "difference", "t", "pairs", "paired_by", "p"]
+COLUMNS = [*_TEST_COLUMNS, "p_holm", "verdict", "metric"]
 
 
 class Side(NamedTuple):
@@ -54,12 +55,15 @@ def compare(results: xr.Dataset, answers: Sequence[Answer]) -> pd.DataFrame:
     honest = [answer for answer in answers if answer.is_honest]
     if len(honest) < 2:
         return pd.DataFrame(columns=COLUMNS)
-    metric, tests = metric_of(results), list_tests(results)
+    metric = metric_of(results)
+    tests = list_tests(results)
     if results.sizes["fold"] > 1:
-        unit, units = "fold", tests.fold
+        unit = "fold"
+        units = tests.fold
         overlap = len(tests.image) / (results["role_code"].values == layout.TRAIN).sum()
     else:
-        unit, units = "person" if knows_people(results) else "image", tests.cluster
+        unit = "person" if knows_people(results) else "image"
+        units = tests.cluster
         overlap = 0.0
     sides = {answer.variant: side_of(metric, answer.predictions, units, answer.is_random) for answer in honest}
     balanced = {}
@@ -72,7 +76,7 @@ def compare(results: xr.Dataset, answers: Sequence[Answer]) -> pd.DataFrame:
         differences = sides[a].by_unit - sides[b].by_unit
         t, p = paired_test(sides[a], sides[b], overlap)
         rows.append((a, b, differences.mean(), t, len(differences), unit, p))
-    table = pd.DataFrame(rows, columns=COLUMNS[:7])
+    table = pd.DataFrame(rows, columns=_TEST_COLUMNS)
     table["p_holm"] = holm(table["p"].to_numpy())
     table["verdict"] = [
         _sentence(metric, row.a, row.b, row.difference, row.p_holm, balanced) for row in table.itertuples()
@@ -89,7 +93,8 @@ def _against_leader(metric: Metric, answers: Sequence[Answer]) -> list[tuple[str
 def _sentence(metric: Metric, a: str, b: str, difference: float, p: float, balanced: dict[str, float]) -> str:
     if np.isnan(difference):
         return f"“{a}” and “{b}” cannot be compared in {metric.title}, which is not defined on all their folds."
-    ahead, behind = (a, b) if (difference >= 0) == metric.higher_is_better else (b, a)
+    a_is_ahead = (difference >= 0) == metric.higher_is_better
+    ahead, behind = (a, b) if a_is_ahead else (b, a)
     gap = f"{100 * abs(difference):.1f} points" if metric.scale == "share" else f"{abs(difference):.3g}"
     chance = "corrected p < 0.001" if p < 0.001 else f"corrected p = {p:.2g}"
     leads = f"“{ahead}” leads “{behind}” in {metric.title} by {gap}"

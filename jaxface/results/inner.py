@@ -5,10 +5,7 @@ import numpy as np
 from jaxface.interfaces.metrics import ACCURACY, Predictions
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Fits, Result
-from jaxface.results.design import Design
-
-# An inner fold serves at most so many outer ones.
-_SIDES = 2
+from jaxface.results.design import SIDES, Design
 
 
 class InnerScores:
@@ -17,10 +14,12 @@ class InnerScores:
     def __init__(self, design: Design) -> None:
         self.design = design
         trials, _, seeds = design.shape
-        self._shape = trials, len(design.inner), _SIDES, seeds
+        self._shape = trials, len(design.inner), SIDES, seeds
         self._totals: dict[str, np.ndarray] = {}
         classifies = design.task is not None and not design.task.is_regression
-        self._metrics = list(dict.fromkeys([design.metric, *([ACCURACY] if classifies else [])]))
+        self._metrics = [design.metric]
+        if classifies and design.metric is not ACCURACY:
+            self._metrics.append(ACCURACY)
 
     def add(self, result: Result, fits: Fits, predictions: Predictions) -> None:
         design = self.design

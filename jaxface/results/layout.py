@@ -14,6 +14,9 @@ from xarray.core import indexing
 
 from jaxface.interfaces.metrics import NO_ANSWER
 
+# The axes of a value for each run, and of one for each test.
+RUN = ("setting", "fold", "seed")
+TESTS = ("repeat", "image")
 # `role_code` holds positions in this.
 ROLES = np.array(["unused", "train", "validation", "test"])
 UNUSED, TRAIN, VALIDATION, TEST = range(len(ROLES))

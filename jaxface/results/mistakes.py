@@ -1,11 +1,13 @@
 """The test images that a variant got most wrong."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxface.interfaces.metrics import Predictions
 from jaxface.results import tested
 from jaxface.results.answers import Answer, ranked_answers
 
@@ -19,29 +21,11 @@ def hardest(results: xr.Dataset, answer: Answer) -> pd.DataFrame:
     Of those that were wrong equally often, the ones whose true class scored lowest come first, and people take turns.
     """
     tests = tested.list_tests(results)
-    truth, classes, scores, _ = answer.predictions
     ensemble = tested.of_ensembles(results, tests, answer.chosen[None, tests.fold])
-    each_test = pd.DataFrame({"image": tests.image})
-    if classes is None:
-        assert scores is not None and ensemble.scores is not None
-        each_test["error"] = abs(scores - truth).mean(axis=(0, 2))
-        for output, name in enumerate(results["target"].values):
-            each_test[f"true_{name}"] = truth[:, output]
-            each_test[f"predicted_{name}"] = ensemble.scores[0, :, output]
-        table = each_test.groupby("image").mean().sort_values("error", ascending=False, kind="stable")
-        table = table[table["error"] > 0][:MOST_LISTED]
+    if answer.predictions.classes is None:
+        table = _furthest_off(results, tests.image, answer.predictions, ensemble)
     else:
-        each_test["share_wrong"] = (classes != truth).mean(axis=0)
-        each_test["score"] = 0 if ensemble.scores is None else ensemble.scores[0, np.arange(len(truth)), truth]
-        table = each_test.groupby("image").mean()
-        people = results["subject"].values[table.index]
-        table["turn"] = table.groupby([people, "share_wrong", "score"]).cumcount()
-        table = table.sort_values(["share_wrong", "score", "turn"], ascending=[False, True, True])
-        table = table.loc[table["share_wrong"] > 0, ["share_wrong"]][:MOST_LISTED]
-        names = np.append(results["class"].values, "")  # where a run diverged
-        table["label"] = names[results["label"].values[table.index]]
-        wrong_answers = [classes[(tests.image == image) & (classes != truth)] for image in table.index]
-        table["mistaken_for"] = [names[pd.Series(given).mode()[0]] for given in wrong_answers]
+        table = _most_often_wrong(results, tests.image, answer.predictions, ensemble)
     known = {name: results[name].values[table.index] for name in ("path", "subject")}
     return table.assign(**known).reset_index()
 
@@ -53,7 +37,40 @@ def with_faces(results: xr.Dataset, pixels_of: Callable[[int], np.ndarray]) -> x
     pixels = pixels_of(int(leader.chosen[0]))
     if pixels.ndim == 2 or not len(images):
         return results
-    step = -(-max(pixels.shape[1:3]) // _LONGEST_SIDE)
+    step = math.ceil(max(pixels.shape[1:3]) / _LONGEST_SIDE)
     faces = pixels[images, ::step, ::step]
     axes = ("hardest", "hardest_row", "hardest_column", "hardest_channel")[: faces.ndim]
     return results.assign(hardest_face=(axes, faces), hardest_image=("hardest", images))
+
+
+def _furthest_off(results: xr.Dataset, images: np.ndarray, by_seed: Predictions, ensemble: Predictions) -> pd.DataFrame:
+    assert ensemble.scores is not None
+    each_test = pd.DataFrame({"image": images, "error": tested.plain_scores(by_seed)})
+    for output, name in enumerate(results["target"].values):
+        each_test[f"true_{name}"] = by_seed.truth[:, output]
+        each_test[f"predicted_{name}"] = ensemble.scores[0, :, output]
+    table = each_test.groupby("image").mean().sort_values("error", ascending=False, kind="stable")
+    return table[table["error"] > 0][:MOST_LISTED]
+
+
+def _most_often_wrong(
+    results: xr.Dataset, images: np.ndarray, by_seed: Predictions, ensemble: Predictions
+) -> pd.DataFrame:
+    truth, classes, _, _ = by_seed
+    assert classes is not None
+    is_wrong = classes != truth
+    each_test = pd.DataFrame({"image": images, "share_wrong": is_wrong.mean(axis=0), "true_score": 0})
+    if ensemble.scores is not None:
+        each_test["true_score"] = ensemble.scores[0, np.arange(len(truth)), truth]
+    table = each_test.groupby("image").mean()
+    people = results["subject"].values[table.index]
+    table["turn"] = table.groupby([people, "share_wrong", "true_score"]).cumcount()
+    table = table.sort_values(["share_wrong", "true_score", "turn"], ascending=[False, True, True])
+    table = table.loc[table["share_wrong"] > 0, ["share_wrong"]][:MOST_LISTED]
+
+    names = np.append(results["class"].values, "")  # NO_ANSWER, where a run diverged, indexes the last
+    commonest = []
+    for image in table.index:
+        wrong_answers = pd.Series(classes[(images == image) & is_wrong])
+        commonest.append(names[wrong_answers.mode()[0]])
+    return table.assign(label=names[results["label"].values[table.index]], mistaken_for=commonest)

@@ -1,5 +1,6 @@
 """Loss against epoch."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from jaxface.report.figures import style, sweeps
 
 MOST_LINES = 12
 _MOST_BANDS = 4
+# For each of `PARTS`.
+_DASHES = ("-", "-.", "--")
 
 
 def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axes:
@@ -34,16 +37,16 @@ def curves(results: xr.Dataset, setting: int = 0, ax: Axes | None = None) -> Axe
         ['train', 'test']
     """
     ax = style.axes(ax)
-    for i, part in enumerate(PARTS):
+    for part, colour, dashes in zip(PARTS, style.COLOURS, _DASHES, strict=False):
         if f"{part}_curve" in results:
-            _band(ax, results, part, setting, style.COLOURS[i], ("-", "-.", "--")[i], part)
+            _band(ax, results, part, setting, colour, dashes, part)
     status = results["status"].values[setting]
     if not any(np.size(line.get_xdata()) for line in ax.lines):
         ax.text(0.5, 0.5, "every seed diverged", ha="center", transform=ax.transAxes)
         ax.set_yticks([])
-    if np.isin(status, ("goal", "min_grad", "validation")).any():
+    if np.isin(status, prose.EARLY_STOPS).any():
         stop = np.median(results["epochs"].values[setting][status != ""])
-        ax.axvline(stop, color="#666666", linestyle=":", **style.named("median stop"))
+        ax.axvline(stop, color=style.GREY, linestyle=":", **style.named("median stop"))
     return _label(ax, results, setting, "")
 
 
@@ -72,12 +75,14 @@ def curves_by(results: xr.Dataset, key: str, setting: int = 0, ax: Axes | None =
     for other in set(prose.swept(results)) - set(changing):
         alike &= prose.values(results, other) == prose.values(results, other)[setting]
     members = np.flatnonzero(alike)
-    for i, member in enumerate(members[:: -(-len(members) // MOST_LINES)].tolist()):
-        look = style.line(i)
+    step = math.ceil(len(members) / MOST_LINES)
+    for index, member in enumerate(members[::step].tolist()):
+        look = style.line(index)
         name = ", ".join(prose.values(results, changed)[member] for changed in changing)
         _band(ax, results, "train", member, look["color"], look["linestyle"], name)
-    for band in ax.collections if len(members) > _MOST_BANDS else ():
-        band.set_visible(False)
+    if len(members) > _MOST_BANDS:
+        for band in ax.collections:
+            band.set_visible(False)
     return _label(ax, results, setting, "training ")
 
 
@@ -86,7 +91,8 @@ def _band(ax: Axes, results: xr.Dataset, part: str, setting: int, colour: str, d
     status = results["status"].values[setting]
     stable = ((status != "") & (status != "diverged")).all(axis=0)
     failures = (status == "diverged").sum()
-    name += f" ({failures} diverged)" if failures else ""
+    if failures:
+        name += f" ({failures} diverged)"
     if not stable.any():
         ax.plot([], [], color=colour, linestyle=dashes, **style.named(name))
         return
@@ -100,12 +106,10 @@ def _label(ax: Axes, results: xr.Dataset, setting: int, prefix: str) -> Axes:
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     ax.xaxis.set_major_formatter("{x:g}")
     low, high = ax.dataLim.intervaly
-    if 0 < 20 * low < high < np.inf:
+    if style.suits_log_scale(low, high):
         style.log_scale(ax, "y")
     loss = prose.resolved(results, setting).get("train", {}).get("loss", "")
-    ax.set(
-        xlim=(0, max(results["epoch"].values[-1], 1)),
-        xlabel="epoch",
-        ylabel=prefix + ("MSE" if loss == "mse" else f"{loss} loss".strip()),
-    )
+    loss_name = "MSE" if loss == "mse" else f"{loss} loss".strip()
+    last_epoch = max(results["epoch"].values[-1], 1)
+    ax.set(xlim=(0, last_epoch), xlabel="epoch", ylabel=prefix + loss_name)
     return ax

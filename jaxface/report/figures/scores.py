@@ -19,9 +19,13 @@ PEOPLE_KEY = "train.people"
 MOST_ROWS = 40
 _MOST_PEOPLE_NAMED = 30
 MOST_POINTS = 3000
+_MOST_CLASSES_NAMED = 20
 _DOT_AREA = 9
+# More dots than this grow fainter, so that their density shows.
+_OPAQUE_DOTS = 300
 _LEAST_ERROR_SHOWN = 1e-9
-_GREY = "#666666"
+# A little past 100%, so that a dot there is drawn whole.
+_END_OF_PERCENTAGES = 102
 
 
 def headline(results: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -53,15 +57,17 @@ def draw_headline(ranked: pd.DataFrame, baselines: pd.DataFrame, ax: Axes) -> Ax
     metric = METRICS[table["metric"].iloc[0]]
     scale = scale_of(metric)
     draw_intervals(table, table["variant"].tolist(), ax)
-    if (behind := np.flatnonzero(table["standing"] == leaders.BEHIND)).size:
+    behind = np.flatnonzero(table["standing"] == leaders.BEHIND)
+    if len(behind):
         hollow: dict[str, Any] = {"color": style.COLOURS[0], "markerfacecolor": "white", "markersize": 6}
         ax.plot(scale * table["value"].iloc[behind], behind, "o", **hollow, **style.named("behind the leader"))
-    if (table["settings"] > 1).any():
-        optimistic = scale * table["best_on_test"].where(table["settings"] > 1)
+    had_choice = table["settings"] > 1
+    if had_choice.any():
+        optimistic = scale * table["best_on_test"].where(had_choice)
         look: dict[str, Any] = {"color": style.COLOURS[1], "fillstyle": "none", "markersize": 8}
         ax.plot(optimistic, np.arange(len(table)), "D", **look, **style.named("best on test (optimistic)"))
     for name, value, dashes in zip(baselines["baseline"], baselines["value"], (":", "--"), strict=False):
-        ax.axvline(scale * value, color=_GREY, linestyle=dashes, linewidth=1, **style.named(name))
+        ax.axvline(scale * value, color=style.GREY, linestyle=dashes, linewidth=1, **style.named(name))
     if metric.scale == "error":
         ax.set_xlim(0, 1.05 * max(ax.dataLim.x1, _LEAST_ERROR_SHOWN))
     return ax
@@ -79,7 +85,7 @@ def draw_intervals(table: pd.DataFrame, names: Sequence[str], ax: Axes) -> Axes:
     style.name_ticks(ax, "y", names, MOST_ROWS)
     ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=f"test {axis_title(metric)}")
     if metric.scale == "share":
-        ax.set_xlim(0, 102)
+        ax.set_xlim(0, _END_OF_PERCENTAGES)
     return ax
 
 
@@ -126,15 +132,21 @@ def learning_curve(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     """
     if PEOPLE_KEY not in results:
         raise InputError(f"a learning curve needs {PEOPLE_KEY} as an axis, such as [2, 4, 8].")
-    ax, metric = style.axes(ax), tested.metric_of(results)
+    ax = style.axes(ax)
+    metric = tested.metric_of(results)
+    scale = scale_of(metric)
     counts = [results[PEOPLE_KEY].values[members[0]] for members in variants(results).values()]
     table = tables.headline(results).assign(count=counts).dropna(subset="count")
+    # Each number of people is a variant of its own, whose name ends in that number.
     table["line"] = table["variant"].str.replace(r"(^|, )\d+ (person|people)$", "", regex=True)
-    for i, (name, rows) in enumerate(table.sort_values("count", kind="stable").groupby("line", sort=False)):
-        look = style.line(i)
-        value, low, high = (scale_of(metric) * rows[column] for column in ("value", "low", "high"))
-        ax.plot(rows["count"], value, **look, **(style.named(name) if name else {}))
-        ax.fill_between(rows["count"], low, high, color=look["color"], alpha=0.15, linewidth=0)
+    lines = table.sort_values("count", kind="stable").groupby("line", sort=False)
+    for index, (name, rows) in enumerate(lines):
+        look = style.line(index)
+        if name:
+            look |= style.named(name)
+        people = rows["count"]
+        ax.plot(people, scale * rows["value"], **look)
+        ax.fill_between(people, scale * rows["low"], scale * rows["high"], color=look["color"], alpha=0.15, linewidth=0)
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.set(xlabel="training people", ylabel=f"test {axis_title(metric)}")
     return ax
@@ -159,12 +171,16 @@ def confusion(results: xr.Dataset, variant: str | None = None, ax: Axes | None =
     truth, given, _, count = answer_of(results, variant).predictions
     if given is None:
         raise InputError("only classes have a confusion matrix; for values, use plots.predicted.")
-    ax, names = style.axes(ax), results["class"].values
-    cells = np.bincount((truth * count + given)[given != NO_ANSWER], minlength=count * count).reshape(count, count)
-    shares = 100 * cells / len(given) / np.bincount(truth, minlength=count).clip(min=1)[:, None]
+    ax = style.axes(ax)
+    names = results["class"].values
+    cell_of_test = truth * count + given
+    cells = np.bincount(cell_of_test[given != NO_ANSWER], minlength=count * count).reshape(count, count)
+    seeds = len(given)
+    tests_of_class = np.bincount(truth, minlength=count).clip(min=1)
+    shares = 100 * cells / seeds / tests_of_class[:, None]
     style.cells(ax, shares, np.char.mod("%.0f", shares), cmap="Blues", vmin=0, vmax=100)
-    style.name_ticks(ax, "x", names, 20)
-    style.name_ticks(ax, "y", names, 20)
+    style.name_ticks(ax, "x", names, _MOST_CLASSES_NAMED)
+    style.name_ticks(ax, "y", names, _MOST_CLASSES_NAMED)
     ax.set(xlabel="predicted", ylabel="true")
     return ax
 
@@ -196,16 +212,19 @@ def predicted(
     names = results["target"].values.tolist() if "truth" in results else []
     if not names or target not in (None, *names):
         raise InputError(f"there is no regression target {target!r}; {suggest(target, names)}")
-    ax, output = style.axes(ax), names.index(target or names[0])
+    ax = style.axes(ax)
+    output = names.index(target or names[0])
     truth, _, scores, _ = answer_of(results, variant).predictions
     assert scores is not None
     step = 1 + len(truth) // MOST_POINTS
-    truth, given = truth[::step, output], scores[0, ::step, output]
+    truth = truth[::step, output]
+    given = scores[0, ::step, output]
     points, counts = np.unique(np.c_[truth, given], axis=0, return_counts=True)
     areas = np.maximum(_DOT_AREA * counts / np.sqrt(counts.max()), _DOT_AREA / 2)  # many may share one point
-    opacity = np.clip(300 / len(points), 0.12, 0.7)
+    opacity = np.clip(_OPAQUE_DOTS / len(points), 0.12, 0.7)
     ax.scatter(*points.T, s=areas, color=style.COLOURS[0], linewidths=0, alpha=opacity, rasterized=True)
-    ax.plot([truth.min(), truth.max()], [truth.min(), truth.max()], color=_GREY, linestyle="--", linewidth=1)
+    ends = [truth.min(), truth.max()]
+    ax.plot(ends, ends, color=style.GREY, linestyle="--", linewidth=1)
     ax.set(xlabel=f"true {label(names[output])}", ylabel=f"predicted {label(names[output])}")
     return ax
 
@@ -226,7 +245,9 @@ def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = No
         >>> len(ax.get_xticklabels())
         15
     """
-    ax, metric, table = style.axes(ax), tested.known_metrics(results)[0], tables.people(results)
+    ax = style.axes(ax)
+    metric = tested.plain_metric(results)
+    table = tables.people(results)
     table = table[table["variant"] == answer_of(results, variant).variant].sort_values(metric.name, kind="stable")
     values = scale_of(metric) * table[metric.name].to_numpy()
     if len(values) <= _MOST_PEOPLE_NAMED:
@@ -235,7 +256,7 @@ def people(results: xr.Dataset, variant: str | None = None, ax: Axes | None = No
     else:
         ax.plot(np.arange(len(values)) + 1, values, drawstyle="steps-mid", color=style.COLOURS[0], clip_on=False)
         ax.set(xlim=(0, len(values) + 1), xlabel=f"the {len(values):,} people, in order of their {metric.title}")
-    ax.axhline(np.average(values, weights=table["tests"]), color=_GREY, linestyle="--", linewidth=1)
+    ax.axhline(np.average(values, weights=table["tests"]), color=style.GREY, linestyle="--", linewidth=1)
     ax.set(ylabel=f"test {axis_title(metric)}")
     ax.set_ylim(0, 100 if metric.scale == "share" else None)
     return ax
