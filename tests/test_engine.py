@@ -162,3 +162,13 @@ def test_a_tie_in_accuracy_goes_to_the_lower_mse():
     assert (results["inner_accuracy"] == 1).all() and (results["test_accuracy"] == 1).all()
     assert (results["inner_mse"].argmin("setting") == 1).all()
     assert jaxface.tables.headline(results)["chosen"].tolist() == ["1 1 1"]
+
+
+def test_folds_side_by_side_give_the_same_results_and_pass_on_a_failure(monkeypatch):
+    sweep = {"model": {"kind": "ridge", "penalty": [1, 30]}, "projection": {"kind": "pca", "dims": [3, 9]}}
+    monkeypatch.setattr("jaxface.engine.local.cores", lambda: 1)
+    in_turn = jaxface.run(sweep, FACES)
+    monkeypatch.setattr("jaxface.engine.local.cores", lambda: 3)
+    same_results(jaxface.run(sweep, FACES), in_turn, exact=False)
+    with pytest.raises(jaxface.InputError, match="never negative"):
+        jaxface.run({"model": {"kind": "knn", "distance": "chi2"}}, FACES)

@@ -2,9 +2,14 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
+
+_LEAST_SHARED = 1e9
+_IS_HELD = threading.Event()
 
 
 def cores() -> int:
@@ -14,7 +19,24 @@ def cores() -> int:
 
 def blas_threads_for(multiplications: float) -> AbstractContextManager:
     """One BLAS thread for a small product. Woken threads spin long afterwards, on cores that JAX needs."""
-    return _blas("scipy.linalg" in sys.modules).limit(limits=1) if multiplications < 1e9 else nullcontext()
+    if multiplications < _LEAST_SHARED and not _IS_HELD.is_set():
+        return _limit(1)
+    return nullcontext()
+
+
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """Hold BLAS to so many threads for each caller. The limit is the whole process's, so nothing may change it."""
+    with _limit(count):
+        _IS_HELD.set()
+        try:
+            yield
+        finally:
+            _IS_HELD.clear()
+
+
+def _limit(count: int) -> AbstractContextManager:
+    return _blas("scipy.linalg" in sys.modules).limit(limits=count)
 
 
 @cache

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jaxface.base.terminal import Advance, progress, say, share_of
+from jaxface.base.terminal import Advance, progress, say
+from jaxface.engine import local
 from jaxface.engine.jobs import Job
 from jaxface.engine.plan import Plan
 from jaxface.engine.store import Store
@@ -30,8 +31,7 @@ def _run(plan: Plan, jobs: Sequence[Job], client: Any, advance: Advance) -> Iter
     source = plan.experiment.source
     folds = plan.experiment.folds
     if client is None:
-        for job in jobs:
-            yield from job.run(source, folds, share_of(advance, job.seconds))
+        yield from local.run_jobs(source, folds, jobs, advance)
         return
 
     from jaxface.engine.cluster import run_jobs

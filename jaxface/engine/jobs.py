@@ -18,12 +18,15 @@ class Job:
 
     Attributes:
         folds: each one's key by its position, counting outer folds first.
-        seconds: an estimate.
+        seconds, bytes: estimates of its time, and of its memory besides the data's.
+        is_thread_safe: whether it may run beside the jobs of other folds.
     """
 
     folds: dict[int, int]
     preprocessing: Hashable
     seconds: float
+    bytes: float = 0
+    is_thread_safe: bool = True
 
     def run(self, source: Source, folds: Sequence[Fold], report: Advance) -> list[Result]:
         """A result for each of its folds. `report` hears of each further share of the work done."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxface import __version__
 from jaxface.base.digests import digest
+from jaxface.engine import local
 from jaxface.engine.experiment import Experiment
 from jaxface.engine.jobs import Block, Drawing, Job
 from jaxface.interfaces.estimator import Batch, Problem
@@ -100,7 +101,12 @@ class Plan:
         """An estimate: the libraries, and the largest group's data and block."""
         source = self.experiment.source
         trials = self.experiment.trials
-        sizes = [source.bytes(trials[group.trials[0]].preprocessing) + group.batch.bytes for group in self.groups]
+        sizes = []
+        for group in self.groups:
+            first = trials[group.trials[0]]
+            size = source.bytes(first.preprocessing) + group.batch.bytes
+            is_threaded = source.has_twins and first.estimator.is_thread_safe and not first.is_baseline
+            sizes.append(size * min(local.folds_that_fit(size), len(group.folds)) if is_threaded else size)
         return _LIBRARY_BYTES + max(sizes)
 
     def accept(self, result: Result) -> Result | None:
@@ -190,6 +196,8 @@ class Plan:
                     folds={number: self.fold_keys[number] for number in folds},
                     preprocessing=first.preprocessing,
                     seconds=len(folds) * len(numbers) * batch.run_seconds,
+                    bytes=batch.bytes,
+                    is_thread_safe=type(first.estimator).is_thread_safe,
                     batch=batch,
                     estimators=[trials[number].estimator for number in distinct.tolist()],
                     trials=keys[distinct],

@@ -1,6 +1,7 @@
 """What any model should beat: the majority class or the mean, and the nearest neighbour on the raw inputs."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +23,8 @@ _SHARED_ROWS = 1024
 @dataclass(frozen=True)
 class Constant(Estimator):
     """The same scores for every example: each class's share of the training rows, or their mean values."""
+
+    is_thread_safe: ClassVar[bool] = True
 
     def fit(self, train: Examples, task: Task, seed: int) -> dict[str, np.ndarray]:
         if task.is_regression:

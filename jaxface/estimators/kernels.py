@@ -1,12 +1,10 @@
 """What ridge and the SVM share: one Gram matrix for each fold, whatever the penalty and the kernel."""
 
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -52,7 +50,6 @@ class Geometry:
         is_small = self.x.size * min(self.x.shape) < _EXACT_PRODUCTS
         self.dtype = np.float64 if is_small else np.float32
         self.memo = Memo()
-        self._lock = threading.Lock()
 
     def centred(self, x: np.ndarray) -> np.ndarray:
         x = x.reshape(len(x), -1)
@@ -60,30 +57,29 @@ class Geometry:
             return x.astype(self.dtype, copy=False)
         return np.subtract(x, self.mean.astype(self.dtype), dtype=self.dtype)
 
-    @cached_property
+    @property
     def rows(self) -> np.ndarray:
-        return self.centred(self.x)
+        return self.memo.get("rows", None, lambda: self.centred(self.x))
 
-    @cached_property
+    @property
     def products(self) -> np.ndarray:
         limits.check_held(20 * len(self.x) ** 2, "a kernel of all training rows", "use linear ridge, or fewer images")
-        return self.rows @ self.rows.T
+        return self.memo.get("products", None, lambda: self.rows @ self.rows.T)
 
-    @cached_property
+    @property
     def scale_gamma(self) -> float:
         """scikit-learn's `scale`: 1 / (features × the variance of all values)."""
         spread = self.products.trace(dtype=np.float64) / len(self.x) + len(self.mean) * self.mean.var()
         return float(1 / spread) if spread > 0 else 1.0
 
     def kernel(self, gamma: float | None, dtype: type | None = None) -> np.ndarray:
-        with self._lock:
-            kernel = self.products
-            if gamma is not None:
-                norms = kernel.diagonal()
-                kernel = self.memo.get("kernel", gamma, lambda: rbf(self.products, norms, norms, gamma))
-            if dtype is None:
-                return kernel
-            return self.memo.get("converted", (gamma, dtype), lambda: kernel.astype(dtype, copy=False))
+        kernel = self.products
+        if gamma is not None:
+            norms = kernel.diagonal()
+            kernel = self.memo.get("kernel", gamma, lambda: rbf(self.products, norms, norms, gamma))
+        if dtype is None:
+            return kernel
+        return self.memo.get("converted", (gamma, dtype), lambda: kernel.astype(dtype, copy=False))
 
     def decisions(self, solution: Solution, gamma: float | None, x: np.ndarray | None, name: str) -> np.ndarray:
         """For held-out rows, which are remembered under `name`, or with None for the training rows."""
@@ -93,12 +89,9 @@ class Geometry:
             return np.concatenate([self.centred(rows) @ weights for rows in chunks(x)]) + solution.intercept
         if x is None:
             return self.kernel(gamma) @ weights + solution.intercept
-        with self._lock:
-            kernel, norms = self.memo.get(name, None, lambda: self._against_training(x))
-            if gamma is not None:
-                kernel = self.memo.get(
-                    (name, "rbf"), gamma, lambda: rbf(kernel, norms, self.products.diagonal(), gamma)
-                )
+        kernel, norms = self.memo.get(name, None, lambda: self._against_training(x))
+        if gamma is not None:
+            kernel = self.memo.get((name, "rbf"), gamma, lambda: rbf(kernel, norms, self.products.diagonal(), gamma))
         return kernel @ weights + solution.intercept
 
     def _against_training(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,6 +128,7 @@ class KernelMachine(Estimator):
     kernel: Kernel
     gamma: Any
     class_weight: ClassWeight
+    is_thread_safe: ClassVar[bool] = True
 
     def solve(self, geometry: Geometry, task: Task) -> Solution:
         raise NotImplementedError
@@ -217,7 +211,4 @@ class _KernelBatch(Batch):
                 params=Params.of_dict(estimator.to_params(geometry, solution)) if run in runs.kept else None,
             )
 
-        first: Any = runs.estimators[0]
-        if first.threads:
-            geometry.kernel(first.gamma_on(geometry), np.float64)  # before the threads, which would each build it
         return fit_each(runs, fit_run, report)

@@ -1,7 +1,7 @@
 """k nearest neighbours, under the Euclidean or the χ² distance."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Neighbors(Estimator):
 
     neighbors: Count = 1
     distance: Literal["euclidean", "chi2"] = "euclidean"
+    is_thread_safe: ClassVar[bool] = True
 
     def fit(self, train: Examples, task: Task, seed: int) -> dict[str, np.ndarray]:
         if self.distance == "chi2" and train.x.min() < 0:

@@ -1,15 +1,17 @@
 """Ridge regression, linear or with an RBF kernel. Classes are regressed on as 1 for the true one and 0 elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from importlib import import_module
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from jaxface.base.machine import blas_threads_for
 from jaxface.estimators import ordinal
 from jaxface.estimators.kernels import ClassWeight, Gamma, Geometry, Kernel, KernelMachine, Solution, chunks
+from jaxface.interfaces.estimator import Batch, Problem
 from jaxface.interfaces.keys import Positive
 from jaxface.interfaces.task import Task
 
@@ -39,6 +41,11 @@ class Ridge(KernelMachine):
     gamma: Gamma = "scale"
     class_weight: ClassWeight = None
     estimate: Literal["mean", "median"] = "mean"
+
+    @classmethod
+    def batches(cls, estimators: Sequence[Self], problem: Problem) -> list[Batch]:
+        import_module("scipy.linalg")  # now, so that its BLAS is among those whose threads the engine limits
+        return super().batches(estimators, problem)
 
     def is_primal(self, rows: int, features: int) -> bool:
         return self.kernel == "linear" and rows > features

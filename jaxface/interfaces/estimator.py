@@ -70,6 +70,7 @@ class Estimator:
         uses_seed: whether `fit` depends on its seed. If not, which is the default, one run stands for all seeds.
         flatten: whether `x` is (example, feature), which is the default, or keeps the image's or the map's shape.
         threads: whether several fits may run side by side, which pays where they free the interpreter.
+        is_thread_safe: whether several folds may run side by side, each with its preprocessing.
 
     Example:
         >>> from dataclasses import dataclass
@@ -93,6 +94,7 @@ class Estimator:
     uses_seed: ClassVar[bool] = False
     flatten: ClassVar[bool] = True
     threads: ClassVar[bool] = False
+    is_thread_safe: ClassVar[bool] = False
 
     def fit(self, train: Examples, task: Task, seed: int) -> Any:
         """The parameters. A dict of arrays can be kept and exported."""

@@ -1,5 +1,6 @@
 """The data of one fold, as transforms and estimators get it."""
 
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
@@ -54,14 +55,15 @@ class Memo:
 
     def __init__(self) -> None:
         self._last: dict[Hashable, tuple[Hashable, Any]] = {}
+        self._lock = threading.RLock()
 
     def get(self, name: Hashable, key: Hashable, compute: Callable[[], T]) -> T:
-        entry = self._last.get(name)
-        if entry is None or entry[0] != key:
-            del entry
-            self._last.pop(name, None)  # frees the old result before the new one is made
-            entry = self._last[name] = key, compute()
-        return entry[1]
+        """A thread that asks while another computes waits for that."""
+        with self._lock:
+            if name not in self._last or self._last[name][0] != key:
+                self._last.pop(name, None)  # frees the old result before the new one is made
+                self._last[name] = key, compute()
+            return self._last[name][1]
 
     def __reduce__(self) -> tuple:
         return Memo, ()

@@ -24,11 +24,17 @@ class Source:
     Attributes:
         task, targets: what is predicted, and each row's truth; None where a user's loss is all that there is.
         drawing_key: whatever decides its artifacts besides the preprocessing.
+        has_twins: whether it has `twin`.
     """
 
     task: Task | None = None
     targets: Any = None
     drawing_key: Hashable = None
+    has_twins = False
+
+    def twin(self, preprocessing: Any) -> "Source":
+        """A source for another thread, with the work that all folds share done. It remembers its own fold."""
+        raise NotImplementedError
 
     def fold_data(self, preprocessing: Any, fold: Fold) -> FoldData:
         raise NotImplementedError

@@ -24,7 +24,7 @@ _A = np.array([[1, 1, 1, 0], [0, 1, -1, -1]])
 _INPUT_TRANSFORM = np.kron(_B, _B)
 _KERNEL_TRANSFORM = np.kron(_G, _G)
 _OUTPUT_TRANSFORM = np.kron(_A, _A)
-_SQUARE = list(itertools.product(range(2), repeat=2))
+_SQUARE = [(0, 0), (0, 1), (1, 0), (1, 1)]
 # With so few channels, as an image has, matrix products are too thin to pay, and plain sums are quicker.
 _FEW_CHANNELS = 3
 
@@ -149,8 +149,8 @@ def _pool(responses: Sequence, size: tuple[int, int]) -> tuple[Pooled, Pooled]:
     if size != (2 * rows, 2 * columns):
         for number, (row, column) in enumerate(_SQUARE):
             is_inside = np.outer(2 * np.arange(rows) + row < size[0], 2 * np.arange(columns) + column < size[1])
-            is_inside = jnp.tile(is_inside.ravel(), len(inside[0]) // is_inside.size)
-            inside[number] = jnp.where(is_inside[:, None], inside[number], -jnp.inf)
+            for_each_tile = jnp.tile(is_inside.ravel(), len(inside[0]) // is_inside.size)
+            inside[number] = jnp.where(for_each_tile[:, None], inside[number], -jnp.inf)
     first, second, third, fourth = inside
     upper = jnp.maximum(first, second)
     lower = jnp.maximum(third, fourth)

@@ -103,7 +103,7 @@ def _trace(objective: Objective, traced: tuple[str, ...], batch: PyTree) -> Prof
     paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(model)]
     content = digest(*map(programs.program_content, (init, evaluation, step)), paths, sorted(measured))
     analyse = partial(_analyse, objective, trace, init, evaluation, batch, model, traced, content)
-    return replace(_BY_CONTENT.get((content, traced, type(objective)), analyse), model=model)
+    return replace(_BY_CONTENT.get((content, traced, objective.weighs_rows), analyse), model=model)
 
 
 @cache

@@ -61,7 +61,7 @@ def compiled(trainer: Trainer, key: Hashable, specs: RunSpec, data: Parts) -> St
     """The stages for arguments like these. `key` stands for the trainer."""
     leaves, structure = jax.tree.flatten((specs, data))
     shapes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding) for x in leaves)
-    return _COMPILED.get((key, structure, shapes), lambda: _compile(trainer, *structure.unflatten(shapes)))
+    return _COMPILED.get((key, structure, shapes), lambda: _compile(trainer, *jax.tree.unflatten(structure, shapes)))
 
 
 def _compile(trainer: Trainer, specs: RunSpec, data: Parts) -> Stages:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable, Sequence
+from copy import copy as shallow_copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -66,6 +67,8 @@ class Pipeline(Source):
     `shows_faces` allows artifacts that hold a real face, and `seed` draws the people that a limit keeps.
     """
 
+    has_twins = True
+
     def __init__(self, cohort: Cohort, shows_faces: bool = False, seed: int = 0) -> None:
         self.cohort = cohort
         self.task = cohort.task
@@ -73,7 +76,15 @@ class Pipeline(Source):
         self._seed = seed
         self.drawing_key = self._shows_faces = shows_faces
         self._shapes: dict[Preprocessing, list[Shape]] = {}
+        self._described = Memo()
         self._memo = Memo()
+
+    def twin(self, preprocessing: Preprocessing) -> "Pipeline":
+        self._descriptions(self.stages(preprocessing)[0])
+        twin = shallow_copy(self)
+        twin._shapes = self._shapes
+        twin._memo = Memo()
+        return twin
 
     def __getstate__(self) -> dict:
         """A worker gets the data alone. The user's functions travel with each job."""
@@ -190,9 +201,7 @@ class Pipeline(Source):
     def _rows(self, preprocessing: Preprocessing, fold: Fold) -> FoldData:
         """The fold after the per-image steps. Altered copies follow the original rows in `train`."""
         cohort = self.cohort
-        described, targets, has_target = self._memo.get(
-            "described", preprocessing, lambda: self._describe(preprocessing)
-        )
+        described, targets, has_target = self._descriptions(preprocessing)
         copy, position = np.nonzero(has_target[:, fold.train])
         rows = fold.train[position]
         people = copy * len(cohort.subjects) + cohort.subjects[rows]  # each copy is centred on its own
@@ -203,6 +212,9 @@ class Pipeline(Source):
 
         states = tuple({} for _ in preprocessing.steps)  # type: ignore[var-annotated]
         return FoldData(Parts(train, held_out(fold.validation), held_out(fold.test)), states, Memo())
+
+    def _descriptions(self, preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._described.get("described", preprocessing, lambda: self._describe(preprocessing))
 
     def _describe(self, preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(copy, image, ...) descriptions and targets, and whether each copy has a target."""
@@ -232,11 +244,11 @@ class Pipeline(Source):
         """The steps of other planned settings that get the same images as this one's, and share its work."""
         step = preprocessing.steps[position]
         before = replace(preprocessing, steps=preprocessing.steps[:position])
-        found = {}
+        found: dict[Transform, None] = {}
         for other in self._shapes:
             if replace(other, steps=other.steps[:position], people=None) == before:
                 found |= {rival: None for rival in other.steps[position : position + 1] if rival != step}
-        return list(filter(step.shares_work_with, found))
+        return [other for other in found if step.shares_work_with(other)]
 
 
 def _after(step: Transform, data: FoldData) -> FoldData:

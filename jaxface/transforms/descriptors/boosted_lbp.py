@@ -152,7 +152,7 @@ def _window_sums(codes: np.ndarray, in_band: np.ndarray, in_span: np.ndarray) ->
     _, height, width = codes.shape
     slots = np.arange(width) * (lbp.BINS + 1)
     counts = [np.bincount((codes[:, row] + slots).ravel(), minlength=width * (lbp.BINS + 1)) for row in range(height)]
-    by_band = in_band @ np.float32(counts)
+    by_band = in_band @ np.array(counts, np.float32)
     return in_span @ by_band.reshape(len(in_band), width, -1)[..., : lbp.BINS]
 
 
