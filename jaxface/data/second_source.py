@@ -29,20 +29,22 @@ def join(first: Cohort, second: Cohort, shared_people: bool | None) -> Cohort:
     pixels = {view: np.concatenate([first.pixels[view], second.pixels[view]]) for view in first.pixels}
     count = len(first.labels)
     copies = _copies(first, second, list(pixels.values()))
-    if crossing := int((copies[count:] < count).sum()):
+    crossing = np.count_nonzero(copies[count:] < count)
+    if crossing:
         notices.append(f"{crossing:,} test image(s) are copies of training images, which therefore do not train.")
     if not first.people or not second.people:
         notices.append("The people of one set are unknown, so nothing shows that nobody is in both.")
 
-    is_validation = first.roles == "validation" if first.roles is not None else np.zeros(count, bool)
-    columns = {name: [*first.columns.get(name, [""] * count), *values] for name, values in second.columns.items()}
+    columns = {}
+    for name, values in second.columns.items():
+        columns[name] = first.columns.get(name, [""] * count) + values
     return replace(
         first,
         labels=strata_of(targets) if first.task.is_regression else targets,
         targets=targets,
         people=people,
         subjects=subjects,
-        roles=np.concatenate([np.where(is_validation, "validation", "train"), np.full(len(second.labels), "test")]),
+        roles=_roles(first, second),
         copies=copies,
         names=[*first.names, *second.names],
         columns=columns,
@@ -54,7 +56,17 @@ def join(first: Cohort, second: Cohort, shared_people: bool | None) -> Cohort:
     )
 
 
+def _roles(first: Cohort, second: Cohort) -> np.ndarray:
+    """The first set keeps its validation rows, and all its others train."""
+    if first.roles is None:
+        first_roles = np.full(len(first.labels), "train")
+    else:
+        first_roles = np.where(first.roles == "validation", "validation", "train")
+    return np.concatenate([first_roles, np.full(len(second.labels), "test")])
+
+
 def _targets(first: Cohort, second: Cohort) -> tuple[np.ndarray, list[str]]:
+    """The targets of both sets, with classes numbered as in the first, and any notice about them."""
     if first.task.is_regression:
         if first.task.outputs != second.task.outputs:
             raise InputError("data.label and test_data.label need equally many columns, in the same order.")
@@ -63,24 +75,30 @@ def _targets(first: Cohort, second: Cohort) -> tuple[np.ndarray, list[str]]:
     position = {spelling_key(name): i for i, name in enumerate(first.classes)}
     tested = set(map(spelling_key, second.classes))
     untested = [name for name in first.classes if spelling_key(name) not in tested]
-    if strangers := [name for name in second.classes if spelling_key(name) not in position]:
-        synonyms = likely_synonyms(Counter(dict.fromkeys(strangers, 2) | dict.fromkeys(untested, 1)))
-        renamed = {old: new for old, new in synonyms.items() if old in untested and new in strangers}
-        unmatched = [name for name in strangers if name not in renamed.values()]
-        lines = []
-        if untested:
-            pairs = renamed or {untested[0]: strangers[0]}
-            lines.append(f"Give the training classes the test's names, as in {key_line('data.rename', pairs)}")
-        if unmatched:
-            lines.append(
-                f"Leave out those that have no match: {key_line('test_data.exclude', {second.label: unmatched})}"
-            )
-        raise InputError(
-            "\n  ".join([f"the test data has classes that the training data lacks: {some(strangers)}.", *lines])
-        )
+    untrained = [name for name in second.classes if spelling_key(name) not in position]
+    if untrained:
+        raise _unknown_classes(untrained, untested, second.label)
+    notices = []
+    if untested:
+        notices.append(f"The test data has no image of {some(untested)}, but a model may still give that answer.")
     codes = np.array([position[spelling_key(name)] for name in second.classes])
-    notices = [f"The test data has no image of {some(untested)}, but a model may still give that answer."]
-    return np.concatenate([first.targets, codes[second.targets]]), notices if untested else []
+    return np.concatenate([first.targets, codes[second.targets]]), notices
+
+
+def _unknown_classes(untrained: list[str], untested: list[str], test_label: str) -> InputError:
+    """The error for classes that only the test data has, with the keys that would rename or drop them."""
+    # Synonyms are mapped to the commoner word, so the test's names are counted as commoner.
+    counts = Counter(dict.fromkeys(untrained, 2) | dict.fromkeys(untested, 1))
+    renamed = {old: new for old, new in likely_synonyms(counts).items() if old in untested and new in untrained}
+    unmatched = [name for name in untrained if name not in renamed.values()]
+
+    lines = [f"the test data has classes that the training data lacks: {some(untrained)}."]
+    if untested:
+        pairs = renamed or {untested[0]: untrained[0]}
+        lines.append(f"Give the training classes the test's names, as in {key_line('data.rename', pairs)}")
+    if unmatched:
+        lines.append(f"Leave out those that have no match: {key_line('test_data.exclude', {test_label: unmatched})}")
+    return InputError("\n  ".join(lines))
 
 
 def _people(first: Cohort, second: Cohort, are_shared: bool | None) -> tuple[list[str], np.ndarray]:
@@ -108,5 +126,8 @@ def _people(first: Cohort, second: Cohort, are_shared: bool | None) -> tuple[lis
 
 
 def _copies(first: Cohort, second: Cohort, views: list[np.ndarray]) -> np.ndarray:
-    ours, theirs = first.thumbnails(), second.thumbnails()
-    return find_copies(views, None if ours is None or theirs is None else np.concatenate([ours, theirs]))
+    ours = first.thumbnails()
+    theirs = second.thumbnails()
+    if ours is None or theirs is None:
+        return find_copies(views)
+    return find_copies(views, np.concatenate([ours, theirs]))

@@ -131,10 +131,9 @@ def to_features(array: np.ndarray) -> np.ndarray:
     """(row, feature) of any finite numbers → float32."""
     if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
         raise ValueError(f"features has shape {array.shape}; it should be numbers of shape (n, d)")
-    if not np.isfinite(array).all():
-        raise ValueError(
-            f"features is NaN or infinite in row {some(np.flatnonzero(~np.isfinite(array).all(axis=1)) + 1)}"
-        )
+    faulty_rows = np.flatnonzero(~np.isfinite(array).all(axis=1))
+    if len(faulty_rows):
+        raise ValueError(f"features is NaN or infinite in row {some(faulty_rows + 1)}")
     return np.ascontiguousarray(array, np.float32)
 
 
@@ -184,7 +183,10 @@ def _decode_reduced_jpeg(image: Image.Image, enough: tuple[int, int], color: boo
     if turn in orientation.SIDEWAYS:
         width, height = height, width
     drafted = image.draft("RGB" if color else "L", (_JPEG_HEADROOM * width, _JPEG_HEADROOM * height))
-    filled = image.size if drafted is None else drafted[1][2:]
+    filled: tuple[float, float] = image.size
+    if drafted is not None:
+        _, (_, _, right, bottom) = drafted
+        filled = (right, bottom)
     ImageOps.exif_transpose(image, in_place=True)
     return Decoded(_convert(image, color), orientation.upright_extent(filled, image.size, turn))
 

@@ -29,6 +29,7 @@ __all__ = ["Reader", "Seen", "Store", "find_faults", "refuse"]
 
 # Each row's files, from the smallest scale to the largest, or else an array with a row per image.
 Store = Sequence[tuple[str, ...]] | np.ndarray
+_SUGGESTED_HEIGHT = 48
 
 
 class Seen(NamedTuple):
@@ -205,7 +206,8 @@ class Reader:
         found = []
         for path in self._paths:
             with suppress(*UNDECODABLE):  # Such a file is named when its pixels are asked for.
-                if (brightest := brightest_deep(path)) is not None:
+                brightest = brightest_deep(path)
+                if brightest is not None:
                     found.append(brightest)
         return {"brightest": np.array(found, int)}
 
@@ -231,7 +233,8 @@ class Reader:
         small = np.empty((count, thumbnails.SIDE, thumbnails.SIDE), np.uint8)
 
         def read(row: int) -> None:
-            rendered = render(self.store[row], view, None if crops is None else crops[row], bits, is_detected)
+            crop = None if crops is None else crops[row]
+            rendered = render(self.store[row], view, crop, bits, is_detected)
             pixels[row] = rendered.pixels
             small[row] = rendered.thumbnail
 
@@ -256,9 +259,10 @@ class Reader:
         sizes = self.sizes()
         (height, width), _ = sizes[0]
         if len(sizes) > 1:
-            small = min(height, 48)
+            small = min(height, _SUGGESTED_HEIGHT)
+            counts = [f"{count} of {rows}×{columns}" for (rows, columns), count in sizes]
             raise InputError(
-                f"the images differ in size: {some((f'{n} of {h}×{w}' for (h, w), n in sizes), 4)}. "
+                f"the images differ in size: {some(counts, 4)}. "
                 f"Set one, such as image.height = {small} and image.width = {round(width * small / height)}."
             )
         return height, width

@@ -44,7 +44,9 @@ def render(stored: Stored, view: View, where: np.ndarray | None, bits: int | Non
     elif view.crop == "aligned":
         shown = warp.align_landmarks(image, where, view.margin, size).resize(size, warp.RESAMPLE)
     elif view.crop == "aligned+face":
-        shown = _aligned_above_box(image, where[:-2], where[-2:].ravel(), view.margin, size)
+        landmarks = where[:-2]
+        box = where[-2:].ravel()
+        shown = _aligned_above_box(image, landmarks, box, view.margin, size)
     else:
         shown = warp.cut(image, where, view.margin).resize(size, warp.RESAMPLE)
 
@@ -65,9 +67,11 @@ def _aligned_above_box(
     image: Image.Image, landmarks: np.ndarray, box: np.ndarray, margin: float, size: tuple[int, int]
 ) -> Image.Image:
     """Only the box grows by `margin`. One lies above the other, so that mirroring the whole mirrors each."""
-    half = size[0], size[1] // 2
-    crops = warp.align_landmarks(image, landmarks, 0, half), warp.cut(image, box, margin)
-    return Image.fromarray(np.concatenate([crop.resize(half, warp.RESAMPLE) for crop in crops]))
+    width, height = size
+    half = (width, height // 2)
+    upper = warp.align_landmarks(image, landmarks, margin=0, size=half).resize(half, warp.RESAMPLE)
+    lower = warp.cut(image, box, margin).resize(half, warp.RESAMPLE)
+    return Image.fromarray(np.concatenate([upper, lower]))
 
 
 class _Scales(NamedTuple):

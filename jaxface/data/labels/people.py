@@ -21,11 +21,16 @@ _ATTRIBUTE_VALUES.update(word for group in SYNONYMS for word in group)
 _MOST_DISTINCT = 0.9
 
 
+def is_obvious(column: str) -> bool:
+    """Whether a column's name alone says that it holds people."""
+    return _OBVIOUS.fullmatch(column.replace("_", "")) is not None
+
+
 def obvious_column(columns: Mapping[str, Sequence[str]], label: str | None) -> str | None:
     """The column called `subject`, or else `actor`, `SubjectID` or the like, unless two of those disagree."""
     if "subject" in columns:
         return "subject"
-    named = [name for name in columns if name != label and _OBVIOUS.fullmatch(name.replace("_", ""))]
+    named = [name for name in columns if name != label and is_obvious(name)]
     if not named:
         return None
     first, *others = [_person_keys(columns[name]) for name in named]

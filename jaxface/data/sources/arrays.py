@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxface.base.errors import InputError, some
 from jaxface.data.faces import Faces, Origin
 from jaxface.data.images.decode import array_bits, to_features, to_images
+from jaxface.data.images.depth import WHITE
 from jaxface.data.labels import people
 from jaxface.data.labels.columns import COORDINATES, column_name, name_columns
 from jaxface.data.options import Data
 from jaxface.data.storage import limits
 from jaxface.data.storage.cache import UNREADABLE
 
+# Shorter rows of a .mat are features, even if their length is a square.
 _SMALLEST_SIDE = 16
+_BYTES_PER_DOUBLE = 8
 
 
 def read_npz(path: Path, spec: Data) -> Faces:
@@ -26,25 +30,15 @@ def read_npz(path: Path, spec: Data) -> Faces:
 
 def read_mat(path: Path, spec: Data) -> Faces:
     """Each row of `fea` is a square image stored column by column, or else a vector of features."""
-    import scipy.io
     import scipy.sparse
 
-    try:
-        cells = sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path))
-        limits.check_held(8 * cells, f"the arrays of {path}", "save fewer or smaller images")
-        variables = scipy.io.loadmat(path)
-    except InputError:
-        raise
-    except NotImplementedError:
-        raise InputError(f"{path} is in MATLAB's 7.3 format; save it again with save(..., '-v7').") from None
-    except (*UNREADABLE, TypeError, IndexError, scipy.io.matlab.MatReadError) as error:
-        raise InputError(f"cannot read {path} ({error}): it is damaged, or not a MATLAB file.") from None
-    variables = {name: value for name, value in variables.items() if not name.startswith("__")}
+    variables = _open_mat(path)
     if not {"fea", "gnd"} <= variables.keys():
         raise InputError(f"{path} needs the variables fea and gnd; it has {some(variables) or 'none'}.")
 
     rows = variables.pop("fea")
-    rows = rows.toarray() if scipy.sparse.issparse(rows) else rows
+    if scipy.sparse.issparse(rows):
+        rows = rows.toarray()
     arrays = {name: np.squeeze(value) for name, value in variables.items() if value.dtype.kind in "biufU"}
     if "gnd" not in arrays:
         raise InputError(f"{path}: gnd should be numbers, or rows of text.")
@@ -57,6 +51,23 @@ def read_mat(path: Path, spec: Data) -> Faces:
         notice = "The rows of fea are not square images of grey levels, so they were read as features."
     spec = spec.model_copy(update={"columns": {"label": "gnd", **spec.columns}})
     return read_arrays(arrays, path.name, spec, notices=[notice])
+
+
+def _open_mat(path: Path) -> dict[str, Any]:
+    """The variables of a MATLAB file, within the limit on memory."""
+    import scipy.io
+
+    try:
+        cells = sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path))
+        limits.check_held(_BYTES_PER_DOUBLE * cells, f"the arrays of {path}", "save fewer or smaller images")
+        variables = scipy.io.loadmat(path)
+    except InputError:
+        raise
+    except NotImplementedError:
+        raise InputError(f"{path} is in MATLAB's 7.3 format; save it again with save(..., '-v7').") from None
+    except (*UNREADABLE, TypeError, IndexError, scipy.io.matlab.MatReadError) as error:
+        raise InputError(f"cannot read {path} ({error}): it is damaged, or not a MATLAB file.") from None
+    return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
 def read_arrays(given: Mapping[str, Any], title: str, spec: Data, notices: list[str] | None = None) -> Faces:
@@ -79,7 +90,7 @@ def read_arrays(given: Mapping[str, Any], title: str, spec: Data, notices: list[
     for name, values in arrays.items():
         if values.shape in ((len(store),), (len(store), 1)):
             columns[name] = values.ravel().tolist() if name in COORDINATES else _texts(values.ravel())
-        elif name in ("label", "split", spec.first_label) or people.obvious_column({name: ()}, None):
+        elif name in ("label", "split", spec.first_label) or people.is_obvious(name):
             raise InputError(
                 f"{title}: {name} has shape {values.shape}, but needs one value for each of {len(store):,} rows."
             )
@@ -91,10 +102,14 @@ def read_arrays(given: Mapping[str, Any], title: str, spec: Data, notices: list[
 
 
 def _holds_square_images(rows: np.ndarray, side: int) -> bool:
-    if rows.ndim != 2 or rows.dtype.kind not in "iuf" or side < _SMALLEST_SIDE or side**2 != rows.shape[1]:
+    if rows.ndim != 2 or rows.dtype.kind not in "iuf":
+        return False
+    if side < _SMALLEST_SIDE or side**2 != rows.shape[1]:
+        return False
+    if not 0 <= rows.min() <= rows.max() <= WHITE:
         return False
     # Rows that were scaled to unit length would keep only a few grey levels.
-    return bool(rows.min() >= 0 and rows.max() <= 255 and not np.allclose(np.linalg.norm(rows, axis=1), 1))
+    return not np.allclose(np.linalg.norm(rows, axis=1), 1)
 
 
 def _as_array(values: Any, name: str, title: str) -> np.ndarray:
@@ -105,8 +120,6 @@ def _as_array(values: Any, name: str, title: str) -> np.ndarray:
 
 
 def _texts(values: np.ndarray) -> list[str]:
-    import pandas as pd
-
     texts = []
     for value, is_missing in zip(values.tolist(), pd.isna(values).tolist(), strict=True):
         if is_missing:

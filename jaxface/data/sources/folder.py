@@ -17,9 +17,11 @@ from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.patterns import from_pattern
 from jaxface.data.storage import tree
 
-CLASS_FOLDERS, PATTERN = "folders", "pattern"
+CLASS_FOLDERS = "folders"
+PATTERN = "pattern"
 FROM_PATTERN = Origin("data.pattern")
 _MARKED_BAD = r"\.bad$"
+_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def choose_layout(folder: Folder, spec: Data) -> str:
         return PATTERN
     if not spec.layout:
         return recognise(folder.images) or CLASS_FOLDERS
-    if spec.layout not in (options := [*LAYOUTS, CLASS_FOLDERS]):
+    options = [*LAYOUTS, CLASS_FOLDERS]
+    if spec.layout not in options:
         raise InputError(f"data.layout = {spec.layout!r} is unknown; {suggest(spec.layout, options)}")
     return spec.layout
 
@@ -49,14 +52,18 @@ def choose_layout(folder: Folder, spec: Data) -> str:
 def list_images(folder: Folder, kind: str, spec: Data) -> Listing:
     """The images with what their names and split folders say, but with no class from their other folders."""
     layout = LAYOUTS.get(kind)
-    not_face = re.compile(f"{_MARKED_BAD}|{layout.not_faces}" if layout else _MARKED_BAD, re.IGNORECASE).search
-    # An empty or cut file with no extension is no image by its content, yet its name may show that it should be.
+    not_faces = _MARKED_BAD
     others = sorted(name for name in set(folder.names) - set(folder.images) if not tree.NOT_IMAGE.search(name))
-    damaged = [name for name, fields in zip(others, layout.read(others), strict=True) if fields] if layout else []
-    names = sorted(name for name in (*folder.images, *damaged) if not not_face(name))
+    damaged = []
+    if layout:
+        not_faces += f"|{layout.not_faces}"
+        # An empty or cut file with no extension is no image by its content, yet its name may show that it should be.
+        damaged = [name for name, fields in zip(others, layout.read(others), strict=True) if fields]
+    is_not_face = re.compile(not_faces, re.IGNORECASE).search
+    names = sorted(name for name in (*folder.images, *damaged) if not is_not_face(name))
 
     listing = Listing(names=names, files=[f"{folder.root}/{name}" for name in names], paths=names)
-    left_out = filter(not_face, (*folder.images, *others))
+    left_out = [name for name in (*folder.images, *others) if is_not_face(name)]
     listing.skipped += [f"{name}: marked as bad, or known not to belong to this data set" for name in left_out]
     if spec.pattern:
         paths.add_fields(listing, from_pattern(spec.pattern), FROM_PATTERN, spec.first_label)
@@ -83,10 +90,12 @@ def read_folder(listing: Listing, kind: str, spec: Data) -> Faces:
 
 
 def unrecognised(folder: Folder, spec: Data) -> InputError:
+    """The error for a folder that has no reading at all."""
     cause = "its layout is not one that jaxface knows"
     if spec.pattern:
         cause = f"no name fits data.pattern = {spec.pattern!r}"
-    examples = folder.images[:: max(1, len(folder.images) // 5)][:5]
+    step = max(1, len(folder.images) // _EXAMPLES)
+    examples = folder.images[::step][:_EXAMPLES]
     return InputError(
         f"cannot label the images in {folder.title}: {cause}. Some of its names:{one_to_a_line(examples)}\n"
         'Say how they are built, such as pattern = "{subject}_{label}_{#}.png" under [data] for anna_happy_01.png, '

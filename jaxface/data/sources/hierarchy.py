@@ -14,6 +14,8 @@ _STORAGE = re.compile(
     r"|(aligned|originals?|raw|cropped|crops|resized|processed|thumbnails|thumbs|backup|copy)([ _-].*)?",
     re.IGNORECASE,
 )
+# The names of the folders within each folder, which is given by the parts of its path.
+_Children = Mapping[tuple[str, ...], set[str]]
 
 
 class Level(NamedTuple):
@@ -71,13 +73,15 @@ class Hierarchy:
         parts = ["*"] * len(example.split("/"))
         for name, level in fields.items():
             parts[positions[level.depth]] = f"{{{name}}}"
-        if len({parent.count("/") for parent in self._sizes}) > 1:
+        depths_differ = len({parent.count("/") for parent in self._sizes}) > 1
+        if depths_differ:
             return "/".join([*parts[: positions[deepest] + 1], "**", "*"])
         highest = min(positions[level.depth] for level in fields.values())
         return "/".join([*parts[highest:], "*"])
 
 
 def _read_directories(parents: list[str]) -> dict[str, _Directory]:
+    """What each folder that holds images says, given the folders beside those on its path."""
     paths = {parent: tuple(parent.split("/")) if parent else () for parent in parents}
     children: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for parts in paths.values():
@@ -87,24 +91,31 @@ def _read_directories(parents: list[str]) -> dict[str, _Directory]:
     for above in children:
         split_names |= _split_folders(above, children)
 
-    directories = {}
-    for parent, parts in paths.items():
-        role, folders = "", {}
-        for position, name in enumerate(parts):
-            split_name = split_names.get(name)
-            if split_name and not role:
-                role = split_name.role
-                if split_name.rest:
-                    folders[position] = split_name.rest
-            elif not (split_name and len(children[parts[:position]]) == 1):  # as in train/train/
-                folders[position] = name
-        directories[parent] = _Directory(role, folders)
-    return directories
+    return {parent: _read_directory(parts, split_names, children) for parent, parts in paths.items()}
 
 
-def _split_folders(above: tuple[str, ...], children: Mapping[tuple[str, ...], set[str]]) -> dict[str, SplitName]:
+def _read_directory(parts: tuple[str, ...], split_names: Mapping[str, SplitName], children: _Children) -> _Directory:
+    role = ""
+    folders = {}
+    for position, name in enumerate(parts):
+        split_name = split_names.get(name)
+        if split_name and not role:
+            role = split_name.role
+            if split_name.rest:
+                folders[position] = split_name.rest
+            continue
+        repeats_the_role = split_name and len(children[parts[:position]]) == 1  # as in train/train/
+        if not repeats_the_role:
+            folders[position] = name
+    return _Directory(role, folders)
+
+
+def _split_folders(above: tuple[str, ...], children: _Children) -> dict[str, SplitName]:
     """Those of one folder's children that make a split. A `valid` beside `invalid` is a class."""
-    named = {name: split for name in children[above] if (split := read_split_name(name))}
+    named = {}
+    for name in children[above]:
+        if split := read_split_name(name):
+            named[name] = split
     roles = {split.role for split in named.values()}
     training_has_folders = any(split.role == "train" and (*above, name) in children for name, split in named.items())
     several_roles = len(roles) > 1 and ("train" in roles or len(named) == len(children[above]))

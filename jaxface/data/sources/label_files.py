@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from jaxface.data.sources.folder import Folder
 from jaxface.data.sources.manifest import table_role
-from jaxface.data.sources.sheet import IMAGE_SUFFIX, holds_pixels
+from jaxface.data.sources.table_formats import IMAGE_SUFFIX, holds_pixels
 
 _TABLES = {".csv", ".tsv", ".jsonl"}
 _TEXTS = {".txt", ".json", ".xml", ".lst", ".dat", ".yaml", ".yml"}
@@ -25,27 +25,43 @@ def find_label_files(folder: Folder) -> list[list[str]]:
     others = sorted(set(folder.names) - set(folder.images))
     if not others:
         return []
-    stems = {name.rpartition("/")[2].rsplit(".", 1)[0].casefold() for name in folder.images}
-    groups = defaultdict(list)
+    stems = {_stem(name) for name in folder.images}
+    same_name = defaultdict(list)
     for name in others:
         path = PurePosixPath(name.casefold())
         is_side_file = path.stem in stems or path.stem.rpartition("_")[0] in stems
         if not is_side_file and _may_hold_labels(folder, name, stems):
-            groups[path.name].append(name)
+            same_name[path.name].append(name)
+    return sorted(_group(same_name))
 
-    by_split: dict[str, list[str]] = defaultdict(list)
-    together = []
-    for file_name, names in groups.items():
+
+def _stem(name: str) -> str:
+    """`happy/A.png` → `a`, without the cost of making a path."""
+    file_name = name.rpartition("/")[2]
+    return file_name.rsplit(".", 1)[0].casefold()
+
+
+def _group(same_name: dict[str, list[str]]) -> list[list[str]]:
+    """Sets of labels, from the label files that have each file name.
+
+    `train/labels.csv` and `test/labels.csv` are one set, and so are `train.csv` and `test.csv`.
+    """
+    groups = []
+    named_for_a_role: dict[str, list[str]] = defaultdict(list)  # by their extension
+    for file_name, names in same_name.items():
         if len(names) == 1 and table_role(file_name):
-            by_split[PurePosixPath(file_name).suffix] += names
-        elif len(names) > 1 and (file_name.startswith("metadata.") or all(map(table_role, names))):
-            together.append(names)
+            named_for_a_role[PurePosixPath(file_name).suffix] += names
+        elif file_name.startswith("metadata.") or all(table_role(name) for name in names):
+            groups.append(names)
         else:
-            together += [[name] for name in names]
-    for names in by_split.values():
-        is_one_split = len(set(map(table_role, names))) == len(names)
-        together += [names] if is_one_split else [[name] for name in names]
-    return sorted(together)
+            groups += [[name] for name in names]
+    for names in named_for_a_role.values():
+        roles = {table_role(name) for name in names}
+        if len(roles) == len(names):
+            groups.append(names)
+        else:
+            groups += [[name] for name in names]
+    return groups
 
 
 def _may_hold_labels(folder: Folder, name: str, stems: set[str]) -> bool:
@@ -68,4 +84,5 @@ def _may_hold_labels(folder: Folder, name: str, stems: set[str]) -> bool:
     stems_named = set(_TOKEN.findall(head)) & stems
     if path.suffix not in _TABLES and not _LABEL_NAME.search(name):  # any text holds numbers
         stems_named = {stem for stem in stems_named if not stem.isdigit()}
-    return max(len(image_names), len(stems_named)) >= min(_ENOUGH_MENTIONS, max(len(stems), 1))
+    mentions = max(len(image_names), len(stems_named))
+    return mentions > 0 and mentions >= min(_ENOUGH_MENTIONS, len(stems))

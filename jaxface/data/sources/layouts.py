@@ -7,6 +7,10 @@ from typing import NamedTuple
 from jaxface.data.options import MirrorRule
 
 ANY_EXTENSION = r"(?:\.\w+)?"
+# Rows that differ only in this field are one photograph at several sizes. It says how many times smaller each is.
+SCALE = "_scale"
+_MATCHES_NOTHING = r"(?!)"
+# About this many paths are tried to recognise a layout.
 _SAMPLE = 200
 
 
@@ -21,7 +25,7 @@ class Layout(NamedTuple):
 
     pattern: str
     decoders: Mapping[str, Callable[[str], str]] = {}
-    not_faces: str = r"(?!)"
+    not_faces: str = _MATCHES_NOTHING
     mirrored: Mapping[str, MirrorRule] = {}
 
     @property
@@ -32,7 +36,7 @@ class Layout(NamedTuple):
     def read(self, paths: Sequence[str]) -> list[dict[str, str] | None]:
         """The fields of each path, or None for one that does not fit."""
         search = re.compile(rf"(?:^|/)(?:{self.pattern})$", re.IGNORECASE).search
-        return [match and self._decode(match) for match in map(search, paths)]
+        return [self._decode(match) if match else None for match in map(search, paths)]
 
     def _decode(self, match: re.Match[str]) -> dict[str, str]:
         fields = match.groupdict("")
@@ -51,7 +55,6 @@ YALE_EXPRESSIONS = ("happy", "normal", "sad", "sleepy", "surprised", "wink")
 YALE_CONDITIONS = ("centerlight", "glasses", "leftlight", "noglasses", "rightlight")
 _EMOTIONS = {"AN": "angry", "DI": "disgust", "HA": "happy", "NE": "neutral", "SA": "sad", "SU": "surprise"}
 
-# Rows that differ only in `_scale` are one photograph at several sizes.
 LAYOUTS = {
     "cmu": Layout(
         r"(?P<subject>[^/_]+)_(?P<pose>left|right|straight|up)_(?P<expression>angry|happy|neutral|sad)"

@@ -10,6 +10,7 @@ from jaxface.base.errors import Choice
 from jaxface.data.faces import Faces, Origin
 from jaxface.data.images import pixels
 from jaxface.data.labels.columns import NOT_LABELS
+from jaxface.data.sources.layouts import SCALE
 
 
 @dataclass
@@ -37,17 +38,19 @@ class Listing:
 
     @property
     def label_columns(self) -> list[str]:
-        return [name for name in self.columns if name not in (*NOT_LABELS, "_scale")]
+        return [name for name in self.columns if name not in (*NOT_LABELS, SCALE)]
 
     def add(self, column: str, values: Sequence[Any], origin: Origin) -> None:
         self.columns[column] = list(values)
         self.origins[column] = origin
 
     def keep(self, rows: Sequence[int]) -> None:
+        """Keep only these rows, in this order."""
         self.names = [self.names[row] for row in rows]
         self.files = [self.files[row] for row in rows]
         self.paths = [self.paths[row] for row in rows]
-        self.columns = {name: [values[row] for row in rows] for name, values in self.columns.items()}
+        for name, values in self.columns.items():
+            self.columns[name] = [values[row] for row in rows]
 
     def reject(self, reasons: Mapping[int, str]) -> None:
         """Move some rows to `faults`."""
@@ -57,14 +60,15 @@ class Listing:
 
     def to_faces(self, layout: str, skip_bad: bool) -> Faces:
         """Check the files, and make one row of each photograph's several scales."""
-        self.reject({row: fault for row, file in enumerate(self.files) if (fault := _quick_fault(file))})
+        self.reject(_missing_or_empty(self.files))
         if skip_bad or self.faults:  # otherwise a cut file shows when it is decoded, which saves doing so twice
             self.reject(pixels.find_faults(self.files))
-        if self.faults and not (skip_bad and self.names):
+        may_skip = skip_bad and len(self.names) > 0
+        if self.faults and not may_skip:
             raise pixels.refuse(self.faults)
 
         shots = self._shots()
-        store = [tuple(self.files[row] for row in rows) for rows in shots]
+        store = [self._files_of(rows) for rows in shots]
         self.keep([rows[-1] for rows in shots])
         return Faces.from_columns(
             {"path": self.names, **self.columns},
@@ -76,9 +80,12 @@ class Listing:
             possible_people=tuple(self.possible_people),
         )
 
+    def _files_of(self, rows: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.files[row] for row in rows)
+
     def _shots(self) -> list[list[int]]:
         """The rows of each photograph, from its smallest scale to its largest."""
-        scales = self.columns.pop("_scale", None)
+        scales = self.columns.pop(SCALE, None)
         if scales is None:
             return [[row] for row in range(len(self.names))]
         shots = defaultdict(list)
@@ -87,8 +94,13 @@ class Listing:
         return [sorted(rows, key=lambda row: -int(scales[row] or 1)) for rows in shots.values()]
 
 
-def _quick_fault(file: str) -> str | None:
-    try:
-        return None if os.stat(file).st_size else "the file is empty"  # noqa: PTH116
-    except (OSError, ValueError):
-        return "the file is missing"
+def _missing_or_empty(files: Sequence[str]) -> dict[int, str]:
+    """The faults that show without opening a file, by row."""
+    faults = {}
+    for row, file in enumerate(files):
+        try:
+            if os.stat(file).st_size == 0:  # noqa: PTH116
+                faults[row] = "the file is empty"
+        except (OSError, ValueError):
+            faults[row] = "the file is missing"
+    return faults

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +55,23 @@ def _fold(name: str) -> str:
 
 
 def _spellings(file_name: str) -> set[str]:
+    """A file may be named with or without its extension."""
     return {_fold(file_name), _fold(file_name.rpartition(".")[0] or file_name)}
+
+
+def _index(files: Iterable[Path]) -> dict[str, list[Path]]:
+    """The files that each spelling of a file name could mean."""
+    index = defaultdict(list)
+    for file in files:
+        for spelling in _spellings(file.name):
+            index[spelling].append(file)
+    return index
+
+
+def _images_below(areas: list[Path]) -> Iterator[Path]:
+    for area in areas:
+        if area.is_dir():
+            yield from (area / name for name in tree.list_files(area) if tree.is_image(area, name))
 
 
 def _respelt(names: set[str], base: Path) -> dict[str, str]:
@@ -66,11 +82,10 @@ def _respelt(names: set[str], base: Path) -> dict[str, str]:
         folders[base / folder].append((name, file_name))
     found = {}
     for directory, wanted in folders.items():
-        index = defaultdict(list)
-        for path in sorted(directory.iterdir()) if directory.is_dir() else ():
-            if path.is_file() and tree.is_image(directory, path.name):
-                for spelling in _spellings(path.name):
-                    index[spelling].append(path)
+        if not directory.is_dir():
+            continue
+        file_names = [path.name for path in sorted(directory.iterdir()) if path.is_file()]
+        index = _index(directory / name for name in file_names if tree.is_image(directory, name))
         for name, file_name in wanted:
             matches = index.get(_fold(file_name), [])
             if len(matches) > 1:
@@ -81,6 +96,7 @@ def _respelt(names: set[str], base: Path) -> dict[str, str]:
 
 
 def _areas(base: Path, tree_root: Path | None) -> list[Path]:
+    """The folders to search, with `base` first."""
     if tree_root:
         return [base, tree_root]
     return [base, *sorted(path for path in base.parent.iterdir() if _IMAGE_FOLDER.fullmatch(path.name))]
@@ -89,13 +105,9 @@ def _areas(base: Path, tree_root: Path | None) -> list[Path]:
 def _search(names: set[str], areas: list[Path], manifest: Path) -> dict[str, str]:
     """Match names to the ends of the paths in the first area, or else in all the others."""
     for group in (areas[:1], areas[1:]):
-        index = defaultdict(list)
-        for area in filter(Path.is_dir, group):
-            for path in tree.list_files(area):
-                if tree.is_image(area, path):
-                    for spelling in _spellings(path.rpartition("/")[2]):
-                        index[spelling].append(area / path)
-        matches = {name: files for name in sorted(names) if (files := _matches(name, index))}
+        index = _index(_images_below(group))
+        candidates = {name: _matches(name, index) for name in sorted(names)}
+        matches = {name: files for name, files in candidates.items() if files}
         if _is_most(names - matches.keys(), names):
             continue
         for name, files in matches.items():
@@ -104,7 +116,8 @@ def _search(names: set[str], areas: list[Path], manifest: Path) -> dict[str, str
         return {name: str(files[0]) for name, files in matches.items()}
 
     # Names are often relative to the folder above, where a script ran.
-    above = {name: areas[0].parent / name for name in names if "/" in name and (areas[0].parent / name).is_file()}
+    parent = areas[0].parent
+    above = {name: parent / name for name in names if "/" in name and (parent / name).is_file()}
     if not _is_most(names - above.keys(), names):
         return {name: str(file) for name, file in above.items()}
     raise InputError(
@@ -132,7 +145,8 @@ def _shared_folders(folders: list[str], file: Path) -> int:
 
 
 def _which_folder(manifest: Path, name: str, files: list[Path]) -> InputError:
-    roots = dict.fromkeys(file.parents[0 if _ABSOLUTE.match(name) else name.count("/")] for file in files)
+    folders_in_name = 0 if _ABSOLUTE.match(name) else name.count("/")
+    roots = dict.fromkeys(file.parents[folders_in_name] for file in files)
     choices = [Choice(f"They are in {root.name}", {"data.root": root.as_posix()}) for root in roots]
     question = f"{manifest} names {name}, but {len(files)} files match that. Where are its images?"
     return ask(question, choices[:_MOST_CHOICES])

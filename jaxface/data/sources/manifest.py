@@ -20,13 +20,18 @@ from jaxface.data.sources.locate import locate
 from jaxface.data.sources.patterns import from_pattern
 from jaxface.data.sources.sheet import Sheet, read_sheet
 
+# Such as 1,250, which could be either 1.25 or 1250.
+_AMBIGUOUS_COMMA = re.compile(r"[1-9]\d?,\d{3}")
+_LIKE_A_PATH = re.compile(r"/|\.png|\.jpg")
+
 
 def list_manifests(manifests: Sequence[Path], spec: Data, tree_root: Path | None = None) -> Listing:
     """The rows of one table, or of several with the same columns, with what `data.pattern` adds.
 
     `tree_root` is the folder that the user named, if that was not the table itself.
     """
-    listing, *others = parts = [_list_one(manifest, spec, tree_root) for manifest in manifests]
+    parts = [_list_one(manifest, spec, tree_root) for manifest in manifests]
+    listing, *others = parts
     roles = [table_role(manifest.relative_to(tree_root or manifest.parent).as_posix()) for manifest in manifests]
     if len(set(roles)) > 1 and all(roles) and "split" not in listing.columns:
         for part, role in zip(parts, roles, strict=True):
@@ -81,8 +86,10 @@ def _list_one(manifest: Path, spec: Data, tree_root: Path | None) -> Listing:
     if notice:
         listing.notices.append(notice)
     for name, cells in sheet.columns.items():
-        if name != "path":
-            listing.add(name, list(map(_pixels, cells)) if name in COORDINATES else cells, sheet.origins[name])
+        if name in COORDINATES:
+            listing.add(name, [_pixels(cell) for cell in cells], sheet.origins[name])
+        elif name != "path":
+            listing.add(name, cells, sheet.origins[name])
     return listing
 
 
@@ -103,7 +110,7 @@ def _append(listing: Listing, other: Listing) -> None:
 def _check_quotes(sheet: Sheet) -> None:
     for column, cells in sheet.columns.items():
         for row, cell in enumerate(cells):
-            if "\n" in cell and re.search(r"/|\.png|\.jpg", cell):
+            if "\n" in cell and _LIKE_A_PATH.search(cell):
                 raise sheet.fault(
                     row, f"a cell of {column} runs over other rows; look for a quote that is never closed"
                 )
@@ -113,7 +120,7 @@ def _coordinate_faults(sheet: Sheet) -> dict[int, str]:
     faults = {}
     for column in COORDINATES:
         for row, cell in enumerate(map(clean, sheet.columns.get(column, ()))):
-            if re.fullmatch(r"[1-9]\d?,\d{3}", cell):
+            if _AMBIGUOUS_COMMA.fullmatch(cell):
                 raise sheet.fault(row, f"{column} = {cell} could have a decimal or a thousands comma; write it without")
             try:
                 _pixels(cell)
@@ -123,4 +130,5 @@ def _coordinate_faults(sheet: Sheet) -> dict[int, str]:
 
 
 def _pixels(cell: str) -> float:
+    """A coordinate, which is NaN if the cell is blank."""
     return float(clean(cell).replace(",", ".").replace("−", "-") or math.nan)

@@ -10,7 +10,7 @@ from jaxface.base.errors import Choice, InputError, ask, brief
 from jaxface.data.faces import IN_MEMORY, Faces
 from jaxface.data.options import NAMED_SOURCES, Data
 from jaxface.data.selection import select
-from jaxface.data.sources import demo, sheet
+from jaxface.data.sources import demo, table_formats
 from jaxface.data.sources.arrays import read_arrays, read_mat, read_npz
 from jaxface.data.sources.fer2013 import read_fer2013
 from jaxface.data.sources.folder import Folder
@@ -81,6 +81,7 @@ def open_source(spec: Data, source: Source | None = None) -> Faces:
 
 
 def _read(path: Path, title: str, spec: Data) -> Faces:
+    """Read a folder, or a file by its extension. `title` is what the user called it."""
     name = path.name.lower()
     if path.is_dir():
         return _read_folder(path, title, spec)
@@ -90,8 +91,8 @@ def _read(path: Path, title: str, spec: Data) -> Faces:
         return read_npz(path, spec)
     if name.endswith(".mat"):
         return read_mat(path, spec)
-    if name.endswith(sheet.SUFFIXES):
-        if sheet.holds_pixels(path) and "path" not in spec.columns:
+    if name.endswith(table_formats.SUFFIXES):
+        if table_formats.holds_pixels(path) and "path" not in spec.columns:
             return read_fer2013(path, spec)
         return read_manifests(list_manifests([path], spec), spec)
     if name.endswith((".xls", ".ods")):
@@ -100,6 +101,7 @@ def _read(path: Path, title: str, spec: Data) -> Faces:
 
 
 def _read_folder(root: Path, title: str, spec: Data) -> Faces:
+    """Read a folder of images and tables, or else the one packed set of faces that it holds."""
     folder = Folder(root, tree.list_files(root), title)
     packed = [name for name in folder.names if name.lower().endswith(_PACKED)]
     has_tables = any(name.lower().endswith((".csv", ".tsv")) for name in folder.names)

@@ -18,7 +18,10 @@ def add_fields(listing: Listing, layout: Layout, origin: Origin, label: str | No
     """Add a column for each field of a layout, and reject the paths that do not fit it."""
     rows = layout.read(listing.paths)
     listing.reject({row: f"its name does not fit {origin.place}" for row, fields in enumerate(rows) if fields is None})
-    columns = {name: [fields[name] for fields in rows if fields is not None] for name in layout.fields}
+    fitting = [fields for fields in rows if fields is not None]
+    columns = {}
+    for field in layout.fields:
+        columns[field] = [fields[field] for fields in fitting]
     person = people.obvious_column(columns, label)
     for field, values in columns.items():
         name = "subject" if field == person else field
@@ -30,7 +33,10 @@ def add_fields(listing: Listing, layout: Layout, origin: Origin, label: str | No
 
 def add_known_people(listing: Listing) -> None:
     """Name the people where nothing else does, and every file is named as in a known data set."""
-    if "subject" in listing.columns or (kind := recognise(listing.paths)) in (None, "orl"):
+    if "subject" in listing.columns:
+        return
+    kind = recognise(listing.paths)
+    if kind is None or kind == "orl":  # Folders called s1, s2, … are too common to be taken for people.
         return
     rows = LAYOUTS[kind].read(listing.paths)
     if None not in rows:
@@ -57,11 +63,12 @@ def add_split(listing: Listing) -> None:
 def unexplained_levels(listing: Listing, hierarchy: Hierarchy) -> list[Level]:
     """The levels of folders that say something that no column does."""
     columns = [values for name, values in listing.columns.items() if name not in ("subject", *COORDINATES)]
-    return [
-        level
-        for level in hierarchy.levels
-        if not any(same_groups(level.folders, values) for values in columns) and not follows_people(listing, level)
-    ]
+    unexplained = []
+    for level in hierarchy.levels:
+        repeats_a_column = any(same_groups(level.folders, values) for values in columns)
+        if not repeats_a_column and not follows_people(listing, level):
+            unexplained.append(level)
+    return unexplained
 
 
 def follows_people(listing: Listing, level: Level) -> bool:
@@ -91,7 +98,8 @@ def suggest_people(listing: Listing, pattern: str | None) -> None:
     for level in unexplained_levels(listing, hierarchy):
         if not level.is_storage and people.could_name_people("", level.folders):
             folders = hierarchy.pattern(label_levels | {"subject": level}).removesuffix("*")
-            keys = {"data.pattern": folders + (pattern or "*").rpartition("/")[2]}
+            file_name = (pattern or "*").rpartition("/")[2]
+            keys = {"data.pattern": folders + file_name}
             listing.possible_people.append(Choice(f"The folders {level.examples()} are people", keys))
 
 

@@ -8,6 +8,9 @@ from jaxface.data.sources.layouts import ANY_EXTENSION, Layout
 
 _TOKEN = re.compile(r"\{#\}|\{(?P<field>[^{}]*)\}|\*\*/|\*|\?|.", re.DOTALL)
 _DIGITS = "[0-9]+"
+_SHORTEST_TEXT = "[^/]+?"
+# Nothing would show where the first of two fields of text ends.
+_ADJACENT_FIELDS = re.compile(r"[^#]\}\{[^#{}]*\}")
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]", "{#}": _DIGITS}
 
 
@@ -28,13 +31,14 @@ def from_pattern(pattern: str) -> Layout:
                 f"data.pattern = {pattern!r} has {token[0]}; a field is a word such as {{label}}, "
                 "or {subject:#} for digits, and {#} skips digits."
             )
-        if name in fields:
+        if name in fields:  # A field that comes again must hold the same text.
             return f"(?P={name})"
         fields.add(name)
-        return f"(?P<{name}>{_DIGITS if token['field'].endswith(':#') else '[^/]+?'})"
+        content = _DIGITS if token["field"].endswith(":#") else _SHORTEST_TEXT
+        return f"(?P<{name}>{content})"
 
     expression = _TOKEN.sub(translate, pattern.replace("\\", "/").removeprefix("./"))
-    if not fields or re.search(r"[^#]\}\{[^#{}]*\}", pattern):
+    if not fields or _ADJACENT_FIELDS.search(pattern):
         raise InputError(
             f"data.pattern = {pattern!r} needs fields with text between, as in '{{subject}}_{{label}}_*.png'."
         )

@@ -16,7 +16,7 @@ from jaxface.data.labels import people
 from jaxface.data.labels.columns import NOT_LABELS, column_name, same_groups
 from jaxface.data.labels.names import spelling_key
 from jaxface.data.options import Data
-from jaxface.data.sources import paths, sheet
+from jaxface.data.sources import paths, table_formats
 from jaxface.data.sources.fer2013 import read_fer2013
 from jaxface.data.sources.folder import (
     CLASS_FOLDERS,
@@ -29,7 +29,7 @@ from jaxface.data.sources.folder import (
 )
 from jaxface.data.sources.hierarchy import Hierarchy, Level
 from jaxface.data.sources.label_files import find_label_files
-from jaxface.data.sources.layouts import LAYOUTS, recognise
+from jaxface.data.sources.layouts import LAYOUTS, SCALE, recognise
 from jaxface.data.sources.listing import Listing
 from jaxface.data.sources.manifest import list_manifests, read_manifests
 from jaxface.data.sources.patterns import from_pattern
@@ -45,7 +45,10 @@ class Reading(NamedTuple):
 
 
 class _Table(NamedTuple):
-    """Label files that belong together, with their rows or else the reason why they cannot be read."""
+    """Label files that belong together, with their rows or else the reason why they cannot be read.
+
+    A table that holds its own pixels, as FER2013 does, has neither.
+    """
 
     names: Sequence[str]
     listing: Listing | None = None
@@ -53,7 +56,10 @@ class _Table(NamedTuple):
 
     @property
     def keys(self) -> dict[str, object]:
-        return {"data.manifest": self.names[0] if len(self.names) == 1 else list(self.names)}
+        """The key that chooses this table."""
+        if len(self.names) == 1:
+            return {"data.manifest": self.names[0]}
+        return {"data.manifest": list(self.names)}
 
 
 def read_tree(folder: Folder, spec: Data) -> Faces:
@@ -69,8 +75,10 @@ def read_tree(folder: Folder, spec: Data) -> Faces:
 def list_readings(folder: Folder, spec: Data) -> list[Reading]:
     """The readings that the sweep's keys leave open."""
     if spec.manifest:
-        for name in set(spec.manifest) - set(folder.names):
-            raise InputError(f"data.manifest names {name}, which {folder.title} lacks; {suggest(name, folder.names)}")
+        for name in spec.manifest:
+            if name not in folder.names:
+                advice = suggest(name, folder.names)
+                raise InputError(f"data.manifest names {name}, which {folder.title} lacks; {advice}")
         return [_by_table(_open_table(spec.manifest, folder, spec), folder, spec, is_only=True)]
 
     groups = find_label_files(folder)
@@ -92,6 +100,7 @@ def list_readings(folder: Folder, spec: Data) -> list[Reading]:
 
 
 def _pattern_labels(spec: Data) -> list[str]:
+    """The label columns that `data.pattern` gives."""
     fields = from_pattern(spec.pattern).fields if spec.pattern else []
     person = people.obvious_column(dict.fromkeys(fields, ()), spec.first_label)
     return [field for field in fields if field not in (*NOT_LABELS, person)]
@@ -106,7 +115,12 @@ def _pattern_names_label(spec: Data) -> bool:
 def _by_paths(
     folder: Folder, spec: Data, passed_over: Sequence[Sequence[str]] = (), has_rivals: bool = False
 ) -> list[Reading]:
-    """The readings that use no table."""
+    """The readings that use no table.
+
+    Args:
+        passed_over: the label files that the sweep's keys leave unread.
+        has_rivals: whether tables offer other readings.
+    """
     if not folder.images:
         raise InputError(f"{folder.title} holds no images. It has: {some(folder.names) or 'nothing'}.")
     kind = choose_layout(folder, spec)
@@ -122,12 +136,16 @@ def _by_paths(
     levels = paths.unexplained_levels(listing, hierarchy)
     if not levels:
         has_people_only = "subject" in listing.columns and kind in (PATTERN, "orl") and not has_rivals
-        return [Reading(Choice("There are only people", own_key), read)] if has_people_only else []
+        if has_people_only:
+            return [Reading(Choice("There are only people", own_key), read)]
+        return []
     top_level = Choice(f"The folders {levels[0].examples()} are the classes", own_key)
     if spec.layout:
         return [Reading(top_level, read)]
     if len(levels) == 1:
-        return [Reading(top_level, None if levels[0].is_storage else read)]
+        if levels[0].is_storage:  # Folders such as batch1 are classes only if the user says so.
+            return [Reading(top_level)]
+        return [Reading(top_level, read)]
     return _by_levels(hierarchy, levels[:_MOST_LEVELS], people_known="subject" in listing.columns)
 
 
@@ -150,9 +168,9 @@ def _by_levels(hierarchy: Hierarchy, levels: list[Level], people_known: bool) ->
 
 def _open_table(names: Sequence[str], folder: Folder, spec: Data) -> _Table:
     files = [folder.root / name for name in names]
-    if not all(name.lower().endswith(sheet.SUFFIXES) for name in names):
+    if not all(name.lower().endswith(table_formats.SUFFIXES) for name in names):
         return _Table(names, error=InputError(f"jaxface cannot read {some(names)}; save the labels as CSV UTF-8."))
-    if sheet.holds_pixels(files[0]):
+    if table_formats.holds_pixels(files[0]):
         return _Table(names)
     try:
         return _Table(names, listing=list_manifests(files, spec, folder.root))
@@ -161,6 +179,7 @@ def _open_table(names: Sequence[str], folder: Folder, spec: Data) -> _Table:
 
 
 def _by_table(table: _Table, folder: Folder, spec: Data, is_only: bool) -> Reading:
+    """The reading of one table. Its faults are an error only if there is no other reading."""
     if table.error:
         if is_only:
             raise table.error
@@ -178,6 +197,7 @@ def _by_table(table: _Table, folder: Folder, spec: Data, is_only: bool) -> Readi
 
 
 def _with_people_folders(table: _Table, listing: Listing) -> list[Reading]:
+    """The table again, with each level of folders that could name its people."""
     trial = replace(listing, possible_people=[])
     paths.suggest_people(trial, None)
     return [
@@ -188,7 +208,8 @@ def _with_people_folders(table: _Table, listing: Listing) -> list[Reading]:
 
 def _pass_over(table: _Table, listing: Listing) -> None:
     """Tell of a table that the sweep's keys leave unread, and offer its people."""
-    listing.notices.append(f"{some(table.names)} was not read; {key_line(*table.keys.popitem())} reads it.")
+    line = key_line("data.manifest", table.keys["data.manifest"])
+    listing.notices.append(f"{some(table.names)} was not read; {line} reads it.")
     if table.listing and "subject" in table.listing.columns and "subject" not in listing.columns:
         listing.possible_people.append(Choice(f"{some(table.names)} names them", table.keys))
 
@@ -198,22 +219,38 @@ def _leaves_doubt(table: _Table, spec: Data) -> bool:
     listing = table.listing
     if listing is None:
         return True
-    own_labels = [name for name in listing.label_columns if name not in _pattern_labels(spec)]
-    if not own_labels or (
-        spec.first_label not in (None, "label") and column_name(spec.first_label or "") in own_labels
-    ):
+    pattern_labels = _pattern_labels(spec)
+    own_labels = [name for name in listing.label_columns if name not in pattern_labels]
+    if not own_labels:
         return False
-    if _pattern_labels(spec):
+    asked = spec.first_label
+    if asked and asked != "label" and column_name(asked) in own_labels:
+        return False
+    if pattern_labels:
         return True
 
-    main_labels = [listing.columns[name] for name in (["label"] if "label" in own_labels else own_labels)]
-    if kind := recognise(listing.paths):
-        layout = LAYOUTS[kind]
-        rows = [fields or {} for fields in layout.read(listing.paths)]
-        named = [[row.get(field) for row in rows] for field in layout.fields if field not in ("subject", "_scale")]
-        if named and not any(same_groups(values, labels) for values in named for labels in main_labels):
-            return True
+    main_names = ["label"] if "label" in own_labels else own_labels
+    main_labels = [listing.columns[name] for name in main_names]
+    return _file_names_disagree(listing, main_labels) or _folders_disagree(listing, main_labels)
 
+
+def _file_names_disagree(listing: Listing, main_labels: list[list[str]]) -> bool:
+    """Whether the files follow a known layout that has labels, none of which is one of the table's."""
+    kind = recognise(listing.paths)
+    if kind is None:
+        return False
+    layout = LAYOUTS[kind]
+    label_fields = [field for field in layout.fields if field not in ("subject", SCALE)]
+    rows = [fields or {} for fields in layout.read(listing.paths)]
+    for field in label_fields:
+        values = [row.get(field) for row in rows]
+        if any(same_groups(values, labels) for labels in main_labels):
+            return False
+    return bool(label_fields)
+
+
+def _folders_disagree(listing: Listing, main_labels: list[list[str]]) -> bool:
+    """Whether some folders contradict the table, or the only ones look like classes that it does not give."""
     hierarchy = Hierarchy(listing.paths)
     for level in hierarchy.levels:
         if not paths.follows_people(listing, level) and all(_contradict(level, labels) for labels in main_labels):
@@ -224,9 +261,9 @@ def _leaves_doubt(table: _Table, spec: Data) -> bool:
 
 def _contradict(level: Level, labels: Sequence[str]) -> bool:
     """Whether folders and labels use the same names, but not for the same images."""
-    pairs = {
-        (spelling_key(folder), spelling_key(label)) for folder, label in set(zip(level.folders, labels, strict=True))
-    }
-    folder_names, label_names = map(set, zip(*pairs, strict=True))
+    distinct = set(zip(level.folders, labels, strict=True))
+    pairs = {(spelling_key(folder), spelling_key(label)) for folder, label in distinct}
+    folder_names = {folder for folder, _ in pairs}
+    label_names = {label for _, label in pairs}
     shared = folder_names & label_names
     return any(folder != label and (folder in shared or label in shared) for folder, label in pairs)

@@ -13,10 +13,13 @@ from jaxface.data.sources.listing import Listing
 
 CK_EMOTIONS = ("neutral", "anger", "contempt", "disgust", "fear", "happy", "sadness", "surprise")
 PEAK_FRAMES = 3
+# A file's name starts with those of its clip and its frame, which are this long.
 _CLIP = len("S005_001")
 _FRAME = len("S005_001_00000011")
 _LANDMARKS = 68
-_EYE_LANDMARKS = slice(36, 48)
+# The landmarks around each eye, as the viewer sees them.
+_LEFT_EYE = slice(36, 42)
+_RIGHT_EYE = slice(42, 48)
 _UNKNOWN = np.full(4, np.nan)
 
 
@@ -52,12 +55,13 @@ def _label_ck_frames(listing: Listing, root: Path, names: Sequence[str]) -> None
     landmarks = {Path(name).name[:_FRAME]: name for name in names if name.endswith("_landmarks.txt")}
     if landmarks:
         files = [landmarks.get(Path(name).name[:_FRAME]) for name in listing.names]
-        _add_coordinates(listing, EYES, [_eye_centres(root / file) if file else _UNKNOWN for file in files])
+        eyes = [_eye_centres(root / file) if file else _UNKNOWN for file in files]
+        _add_coordinates(listing, EYES, eyes)
 
 
 def _eye_centres(path: Path) -> np.ndarray:
     points = _last_numbers(path, 2 * _LANDMARKS).reshape(_LANDMARKS, 2)
-    return points[_EYE_LANDMARKS].reshape(2, -1, 2).mean(axis=1).ravel()
+    return np.concatenate([points[_LEFT_EYE].mean(axis=0), points[_RIGHT_EYE].mean(axis=0)])
 
 
 def _add_pointing_boxes(listing: Listing, root: Path, names: set[str]) -> None:
