@@ -100,7 +100,8 @@ def final_fold(cohort: Population, spec: Split, stops_early: bool) -> Fold:
 def _make_plan(cohort: Population, spec: Split) -> _Plan:
     by = _unit(cohort, spec)
     own_roles = _own_roles(cohort, spec)
-    if spec.folds == "loso":
+    folds: int | None
+    if isinstance(spec.folds, str):  # "loso"
         folds = _count_people(cohort, spec)
     elif spec.folds:
         folds = spec.folds

@@ -39,7 +39,7 @@ def label_columns(faces: Faces, spec: Data) -> list[str]:
 
 def unusable_rows(faces: Faces, columns: Sequence[str], spec: Data) -> dict[int, str]:
     """Why some rows have no target, person or role."""
-    faults = {}
+    faults: dict[int, str] = {}
     for column in (*columns, "subject", "split"):
         if column not in faces.table:
             continue
