@@ -389,3 +389,15 @@ def test_the_report_says_when_validation_rows_are_the_test():
     results = jaxface.run({"model.kind": "knn"}, "faces", out="out")
     assert "validation rows serve as the test" in " ".join(json.loads(results.attrs["findings"]))
     assert "validation rows" in Path("out/tables/headline.tex").read_text()
+
+
+def test_rows_are_chosen_under_every_spelling_that_an_edited_table_has():
+    faces = jaxface.load({"features": np.eye(4), "label": ["happy", "happy", "sad", "happy"]})
+    faces.table.loc[1, "label"] = "Happy"
+    assert faces.where({"label": "happy"}).column("path") == ["row 1", "row 2", "row 4"]
+    assert faces.where({}, drop={"label": "happy"}).column("path") == ["row 3"]
+
+
+def test_known_names_in_folders_of_another_column_take_that_as_the_label():
+    write_images("faces", ["front/AF01ANS.JPG", "front/AF02HAS.JPG", "side/AF01HAFL.JPG", "side/AF02ANFL.JPG"])
+    assert jaxface.load("faces").column("label") == ["front", "front", "side", "side"]
