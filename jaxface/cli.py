@@ -165,7 +165,7 @@ def predict(
 ) -> None:
     """Print each face's label and class scores, and for a labelled manifest the metrics too."""
     from jaxface.deploy.model import load_model
-    from jaxface.report.document import print_columns
+    from jaxface.report.printing import print_columns
 
     if csv:
         set_stdout_encoding("utf-8")

@@ -137,6 +137,9 @@ def test_values_are_scored_too():
     x, age = np.float32(rng.normal(size=(40, 3))), rng.normal(size=40).round(2)
     faces = from_arrays(x, age=age, subject=np.arange(40) % 5)
     sweep = {"data": {"task": "regression", "label": "age"}, "model.kind": "ridge"}
-    table = jaxface.export(jaxface.run(sweep, faces), data=faces).predict(faces)
+    model = jaxface.export(jaxface.run(sweep, faces), data=faces)
+    table = model.predict(faces)
     assert table.attrs["metrics"]["mae"] == pytest.approx(metrics.mean_absolute_error(age, table["age"]))
     assert table["true_age"].tolist() == age.tolist()
+    faces.table.loc[3, "age"] = "(4)"
+    assert "1 more lack a number for age" in model.tabulate(faces, None, 1, None)[1].sentence

@@ -24,7 +24,7 @@ from jaxface.engine.experiment import Experiment
 from jaxface.engine.plan import Plan
 from jaxface.interfaces.progress import Status
 from jaxface.interfaces.records import Params, Trial
-from jaxface.results.answers import best_settings, ranking
+from jaxface.results.answers import best_settings, setting_places
 from jaxface.results.io import checked, open_results, versions
 from jaxface.results.layout import VALIDATION
 from jaxface.running.study import OWN_SETTINGS, DataLike, open_faces
@@ -142,7 +142,7 @@ def _choose(results: xr.Dataset, variant: str | None, setting: int | None) -> in
     if variant is not None and variant not in best:
         raise InputError(f"there is no variant {variant!r}; {suggest(variant, best)}")
     if setting is None:
-        return int(ranking(results).argmin()) if variant is None else best[variant]
+        return int(setting_places(results).argmin()) if variant is None else best[variant]
     own = [number for number, name in zip(numbers, results["variant"].values, strict=True) if variant in (None, name)]
     if setting not in own:
         raise InputError(

@@ -117,5 +117,8 @@ def _check_values(faces: "Faces", scores: np.ndarray, task: Task) -> Checked | N
     sentence = f"On {text.plural(int(is_scored.sum()), 'labelled image')}, {figures}."
     if unanswered := int((is_labelled & ~is_scored).sum()):
         sentence += f" {unanswered:,} more got no prediction, and are left out."
+    if unread := np.flatnonzero(~is_labelled).tolist():
+        images = some((faces.column("path")[row] for row in unread[:3]), 3)
+        sentence += f" {len(unread):,} more lack a number for {some(task.names)}, and are left out, such as {images}."
     true_columns = {f"true_{name}": column.tolist() for name, column in zip(task.names, truth.T, strict=True)}
     return Checked(true_columns, {metric.name: value for metric, value in values.items()}, sentence)

@@ -9,7 +9,7 @@ from jaxface.report import prose, text
 from jaxface.report.document import Table
 from jaxface.report.text import MISSING, Number, metric_name, plural
 from jaxface.results import leaders
-from jaxface.results.answers import NESTED, ON_TEST, Answer, ranking, value_names
+from jaxface.results.answers import NESTED, ON_TEST, Answer, setting_places, value_names
 from jaxface.results.tested import metric_of
 
 Columns = dict[str, list[str]]
@@ -115,7 +115,7 @@ def by_group(results: xr.Dataset, frame: pd.DataFrame, name: str, caption: str, 
 
 def summary(results: xr.Dataset, frame: pd.DataFrame, most: int, brief: bool = False) -> Table:
     """The mean ± std table. Past `most` settings, it keeps the best."""
-    rows = np.flatnonzero(ranking(results) < most)
+    rows = np.flatnonzero(setting_places(results) < most)
     frame = frame.iloc[rows]
     columns = {"setting": _counts(frame["setting"])}
     if len(set(results["variant"].values)) > 1:

@@ -77,9 +77,3 @@ def render(document: Document, template: str) -> str:
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     sections = [section for section in document.sections if not section.is_empty]
     return environment.get_template(template).render(title=document.title, lead=document.lead, sections=sections)
-
-
-def print_columns(columns: dict[str, list], as_csv: bool) -> None:
-    from jaxface.report import printing
-
-    printing.print_columns(columns, as_csv)

@@ -93,7 +93,7 @@ def diverged(results: xr.Dataset) -> np.ndarray:
     return (results["status"].values == "diverged").sum(axis=(1, 2))
 
 
-def ranking(results: xr.Dataset) -> np.ndarray:
+def setting_places(results: xr.Dataset) -> np.ndarray:
     """Each setting's place by its test score, 0 the best: stable first, then the metric, then error, then order."""
     metric = metric_of(results)
     error_name = next(name for name in ("test_mse", "test_loss", "train_loss") if name in results)
@@ -104,7 +104,7 @@ def ranking(results: xr.Dataset) -> np.ndarray:
 
 def best_settings(results: xr.Dataset) -> dict[str, int]:
     """The position of each variant's best setting, judged on the test set."""
-    places = ranking(results)
+    places = setting_places(results)
     return {name: int(members[places[members].argmin()]) for name, members in variants(results).items()}
 
 

@@ -51,7 +51,8 @@ class Gallery:
 
     def pictures(self, part: str) -> list[Picture]:
         with style.applied():
-            return [style.finish(*figure, prose.caveat(self.results)) for figure in getattr(self, part)()]
+            caveat = prose.caveat(self.results)
+            return [style.finish(drawn.figure, drawn.name, drawn.caption, caveat) for drawn in getattr(self, part)()]
 
     def answer(self) -> Figures:
         results = self.results

@@ -222,7 +222,9 @@ def predicted(
     points, counts = np.unique(np.c_[truth, given], axis=0, return_counts=True)
     areas = np.maximum(_DOT_AREA * counts / np.sqrt(counts.max()), _DOT_AREA / 2)  # many may share one point
     opacity = np.clip(_OPAQUE_DOTS / len(points), 0.12, 0.7)
-    ax.scatter(*points.T, s=areas, color=style.COLOURS[0], linewidths=0, alpha=opacity, rasterized=True)
+    ax.scatter(
+        points[:, 0], points[:, 1], s=areas, color=style.COLOURS[0], linewidths=0, alpha=opacity, rasterized=True
+    )
     ends = [truth.min(), truth.max()]
     ax.plot(ends, ends, color=style.GREY, linestyle="--", linewidth=1)
     ax.set(xlabel=f"true {label(names[output])}", ylabel=f"predicted {label(names[output])}")
