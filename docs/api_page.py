@@ -48,7 +48,7 @@ TOPICS = {
 }
 # The members that are meant for users. The others serve the package's own stages.
 MEMBERS = {
-    "Faces": ["images", "take", "where"],
+    "Faces": ["images", "column", "take", "where"],
     "Model": ["predict", "save", "describe"],
     "Network": ["from_equinox", "from_flax"],
     "mlp": ["init", "apply"],

@@ -107,7 +107,18 @@ class Faces:
         return self.origins.get(column, Origin("the table of faces"))
 
     def column(self, name: str) -> list[str]:
-        """A column as text, in which missing values are blank."""
+        """One column of the table, as text.
+
+        Args:
+            name: of the column.
+
+        Returns:
+            A string for each image, which is blank where the value is missing.
+
+        Example:
+            >>> sorted(set(faces.column("pose")))
+            ['left', 'right', 'straight', 'up']
+        """
         return [str(value) for value in self.table[name].to_numpy(object, na_value="")]
 
     def images(
