@@ -11,7 +11,7 @@ _DECIMALS = 9
 def deal(groups: np.ndarray, labels: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The part of each image. Parts get groups in proportion to `shares`, and at least one each."""
     _, group = np.unique(groups, return_inverse=True)
-    group_count = group.max() + 1
+    group_count = int(group.max()) + 1
     sizes = _part_sizes(shares, group_count)
 
     # Each part's turns are spread evenly along the line of groups.

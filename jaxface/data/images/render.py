@@ -71,7 +71,7 @@ def _aligned_above_box(
     half = (width, height // 2)
     upper = warp.align_landmarks(image, landmarks, margin=0, size=half).resize(half, warp.RESAMPLE)
     lower = warp.cut(image, box, margin).resize(half, warp.RESAMPLE)
-    return Image.fromarray(np.concatenate([upper, lower]))
+    return Image.fromarray(np.concatenate([np.asarray(upper), np.asarray(lower)]))
 
 
 class _Scales(NamedTuple):

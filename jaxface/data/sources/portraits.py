@@ -86,7 +86,7 @@ _TRAIT_RANGES = {
 def random_person(rng: np.random.Generator) -> Person:
     """Someone with each trait drawn uniformly from its range."""
     lowest, highest = np.transpose([_TRAIT_RANGES[trait] for trait in Person._fields])
-    return Person(*rng.uniform(lowest, highest))
+    return Person(*rng.uniform(lowest, highest, size=len(Person._fields)))
 
 
 def draw_portrait(
